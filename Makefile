@@ -19,7 +19,7 @@ LINT_PACKAGES ?= ./...
 # Every build tag in the tree, so that no file escapes the linters.
 TAGS = $(shell grep -rh --include='*.go' '^//go:build' . | cut -d' ' -f2- | grep -oE '[a-z_]+' | sort -u | paste -sd,)
 
-.PHONY: build deb install install-files uninstall docs lint unit-test test clean
+.PHONY: build deb install install-files uninstall docs lint unit-test package-test test clean
 .NOTPARALLEL:
 
 build:
@@ -67,7 +67,13 @@ lint: $(LINT_DIR)/golangci-lint
 unit-test:
 	$(GO) test ./...
 
-test: lint unit-test cluster-test
+package-test:
+	@command -v lintian >/dev/null || [ "$$(id -u)" != 0 ] || \
+		{ apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends lintian >/dev/null; }
+	@if command -v lintian >/dev/null; then $(GO) test -count=1 -tags packaging ./packaging; \
+	else echo 'Skipped the package tests: they need lintian.'; [ -z "$$CI" ]; fi
+
+test: lint unit-test package-test cluster-test
 
 clean:
 	rm -rf bin dist

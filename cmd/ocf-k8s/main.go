@@ -25,6 +25,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		versionCommand(),
+		completionCommand(),
 	)
 	return root
 }
