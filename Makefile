@@ -57,10 +57,12 @@ uninstall:
 docs:
 	$(GO) test ./cmd/ocf-k8s -run TestManualMatchesProgram -rewrite-manual
 
-$(LINT_DIR)/golangci-lint:
-	GOBIN=$(LINT_DIR) CGO_ENABLED=0 $(GO) install -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+# Compiling the linter takes minutes, so conda-forge's build of the same version comes first.
+$(LINT_DIR)/bin/golangci-lint:
+	micromamba create --quiet --yes --prefix $(LINT_DIR) -c conda-forge golangci-lint=$(LINT_VERSION:v%=%) >/dev/null 2>&1 || \
+	GOBIN=$(LINT_DIR)/bin CGO_ENABLED=0 $(GO) install -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
-lint: $(LINT_DIR)/golangci-lint
+lint: $(LINT_DIR)/bin/golangci-lint
 	$(GO) vet -tags '$(TAGS)' $(LINT_PACKAGES)
 	$< run --build-tags '$(TAGS)' $(LINT_PACKAGES)
 
