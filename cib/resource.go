@@ -199,7 +199,7 @@ func (r *Resource) IsHelper() bool {
 type Op struct {
 	Name              string
 	Interval, Timeout time.Duration
-	Role              string
+	Role, OnFail      string
 }
 
 // Ops lists the resource's operations, then those of its template that it does not override.
@@ -214,7 +214,7 @@ func (r *Resource) Ops() []Op {
 func (c *CIB) op(e *etree.Element) Op {
 	interval, _ := ParseDuration(attr(e, "interval"))
 	timeout, _ := ParseDuration(cmp.Or(attr(e, "timeout"), c.attributes(e, "meta_attributes").Get("timeout")))
-	return Op{Name: attr(e, "name"), Interval: interval, Timeout: timeout, Role: attr(e, "role")}
+	return Op{Name: attr(e, "name"), Interval: interval, Timeout: timeout, Role: attr(e, "role"), OnFail: attr(e, "on-fail")}
 }
 
 func (r *Resource) opElements() []*etree.Element {

@@ -132,11 +132,15 @@ func (c *CIB) attributes(owner *etree.Element, tag string) Attributes {
 func (c *CIB) pairs(set *etree.Element) Attributes {
 	var attributes Attributes
 	for _, pair := range children(set, "nvpair") {
-		// A reference may give the value it borrows another name.
-		source := c.resolve(pair)
-		attributes = append(attributes, Attribute{cmp.Or(attr(pair, "name"), attr(source, "name")), attr(source, "value")})
+		attributes = append(attributes, c.pair(pair))
 	}
 	return attributes
+}
+
+// pair follows an id-ref, which may give the value that it borrows another name.
+func (c *CIB) pair(e *etree.Element) Attribute {
+	source := c.resolve(e)
+	return Attribute{cmp.Or(attr(e, "name"), attr(source, "name")), attr(source, "value")}
 }
 
 func hasRule(set *etree.Element) bool { return set.SelectElement("rule") != nil }
