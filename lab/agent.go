@@ -84,6 +84,24 @@ func (a Agent) Expect(action string, code int) Result {
 	return result
 }
 
+// Await repeats an action until it exits with code. Every earlier run must succeed.
+func (a Agent) Await(action string, code int, limit time.Duration) Result {
+	a.node.t.Helper()
+	var result Result
+	Await(a.node.t, limit, fmt.Sprintf("%s to give %d", action, code), func() error {
+		result = a.Try(action)
+		require.Contains(a.node.t, []int{Success, code}, result.Code, result.Output())
+		return Expect(result.Code == code, "it gives %d", result.Code)
+	})
+	return result
+}
+
+// Healthy returns an error unless a monitor succeeds.
+func (a Agent) Healthy() error {
+	result := a.Try("monitor")
+	return Expect(result.Code == Success, "the monitor gave %d: %s", result.Code, result.Output())
+}
+
 // Reason returns the exit reason as Pacemaker would read it.
 func (r Result) Reason() string {
 	parts := strings.Split(r.Stderr, "ocf-exit-reason:")

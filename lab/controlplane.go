@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+
+	"github.com/stretchr/testify/require"
 )
 
 // The control plane's units and files, named as Charmed Kubernetes names them. etcd is a plain unit.
@@ -68,9 +70,7 @@ WantedBy=multi-user.target
 func (c *Cluster) layControlPlane() {
 	c.t.Helper()
 	binaries, err := filepath.Abs(kubernetesDir(c.t))
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	require.NoError(c.t, err)
 	c.pki = newAuthority(c.t)
 	var peers, endpoints []string
 	for _, n := range c.Nodes {
@@ -85,6 +85,7 @@ func (c *Cluster) layControlPlane() {
 		n.Write(PKIDir+"ca.crt", c.pki.ca.Certificate)
 		n.WriteKeyPair(PKIDir+"server", c.pki.server)
 		n.WriteKeyPair(PKIDir+"client", c.pki.client)
+		n.WriteKeyPair(PKIDir+"etcd/client", c.pki.client)
 		n.Write(PKIDir+"serviceaccount.key", serviceAccount.Key)
 		n.Write(PKIDir+"known_tokens.csv", Token+",admin,admin,system:masters\n")
 		n.Write(Kubeconfig, c.KubeconfigFor(n.IP+":6443", c.pki.client))
@@ -94,7 +95,7 @@ func (c *Cluster) layControlPlane() {
 			"--client-ca-file="+PKIDir+"ca.crt", "--token-auth-file="+PKIDir+"known_tokens.csv",
 			"--tls-cert-file="+PKIDir+"server.crt", "--tls-private-key-file="+PKIDir+"server.key",
 			"--etcd-servers="+strings.Join(endpoints, ","), "--etcd-cafile="+PKIDir+"ca.crt",
-			"--etcd-certfile="+PKIDir+"client.crt", "--etcd-keyfile="+PKIDir+"client.key",
+			"--etcd-certfile="+PKIDir+"etcd/client.crt", "--etcd-keyfile="+PKIDir+"etcd/client.key",
 			"--service-cluster-ip-range=10.152.183.0/24", "--service-account-issuer=https://kubernetes.default.svc",
 			"--service-account-key-file="+PKIDir+"serviceaccount.key", "--service-account-signing-key-file="+PKIDir+"serviceaccount.key")
 		client := []string{"--kubeconfig=" + Kubeconfig, "--authentication-kubeconfig=" + Kubeconfig, "--authorization-kubeconfig=" + Kubeconfig}
@@ -139,10 +140,29 @@ contexts:
 `, address, encode(c.pki.ca.Certificate), encode(user.Certificate), encode(user.Key))
 }
 
+// ResourceOf returns the ID of the ocf:k8s:systemd primitive that manages a unit.
+func (c *Cluster) ResourceOf(unit string) string {
+	c.t.Helper()
+	const path = `string(//primitive[@type="systemd"][.//nvpair[@name="unit"][@value="%s" or concat(@value, ".service")="%[1]s"]]/@id)`
+	id := c.Run("cibadmin --query --scope resources | xmllint --xpath %s -", Quote(fmt.Sprintf(path, unit)))
+	require.NotEmpty(c.t, id, "no resource manages %s", unit)
+	return id
+}
+
+// Serving returns an error unless a component on the node answers its health endpoint.
+func (c *Cluster) Serving(n *Node, unit string) error {
+	if unit == APIServer {
+		return c.Get(API(n.IP, "/readyz"))
+	}
+	port := map[string]int{ControllerManager: 10257, Scheduler: 10259}[unit]
+	result := n.Try("curl --silent --show-error --fail --insecure --max-time 2 https://127.0.0.1:%d/healthz", port)
+	return Expect(result.Code == 0, "%s on %s: %s", unit, n.Name, result.Output())
+}
+
 // AwaitServing waits until the API server on every node with power is ready.
 func (c *Cluster) AwaitServing() {
 	c.t.Helper()
 	for _, n := range c.Running() {
-		Await(c.t, Patience, "the API server on "+n.Name+" to be ready", func() error { return c.Get(API(n.IP, "/readyz")) })
+		Await(c.t, Patience, "the API server on "+n.Name+" to be ready", func() error { return c.Serving(n, APIServer) })
 	}
 }

@@ -27,6 +27,9 @@ const (
 
 func cacheDir() string { return cmp.Or(os.Getenv("LAB_CACHE"), "/var/cache/ocf-k8s-lab") }
 
+// progress explains a long wait at once, where a test's log might be held back.
+func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, "lab: "+format+"\n", args...) }
+
 // host runs a shell script on the host and returns its output.
 func host(t testing.TB, limit time.Duration, format string, args ...any) string {
 	t.Helper()
@@ -46,7 +49,7 @@ func installHostTools(t testing.TB) {
 		return
 	}
 	defer lock(t, "tools")()
-	t.Logf("installing %s", hostPackages)
+	progress("installing %s", hostPackages)
 	host(t, downloadLimit, `apt-get update -qq
 		DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends -o DPkg::Lock::Timeout=300 %s`, hostPackages)
 }
@@ -57,7 +60,7 @@ func cached(t testing.TB, name, recipe string, build func(dir string)) string {
 	dir := filepath.Join(cacheDir(), fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(recipe))))
 	defer lock(t, name)()
 	if !exists(dir + ".ready") {
-		t.Logf("building %s, which later runs will reuse", dir)
+		progress("building %s, which later runs will reuse", dir)
 		host(t, downloadLimit, "rm -rf --one-file-system %s; mkdir -p %s", Quote(dir), Quote(cacheDir()))
 		build(dir)
 		require.NoError(t, os.WriteFile(dir+".ready", nil, 0o644))

@@ -5,10 +5,12 @@
 package lab
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -48,6 +50,23 @@ func Checkpoint(t testing.TB, name string) string {
 	return filepath.Join(dir, strings.ReplaceAll(t.Name(), "/", ".")+"."+name)
 }
 
+// Yield ends a soak's scenario, to be resumed by the next run, once this process has had the
+// cluster slot for as long as LAB_SLICE says.
+func Yield(t testing.TB) {
+	t.Helper()
+	slice := durationSetting(t, "LAB_SLICE")
+	if soakDir() != "" && slice > 0 && !clusterSlot.taken.IsZero() && time.Since(clusterSlot.taken) > slice {
+		t.Skip("this slice of the soak is used up")
+	}
+}
+
+func durationSetting(t testing.TB, variable string) time.Duration {
+	t.Helper()
+	duration, err := time.ParseDuration(cmp.Or(os.Getenv(variable), "0"))
+	require.NoError(t, err, variable)
+	return duration
+}
+
 // enter decides whether a scenario runs at all, and records its pass for a resumed soak.
 func enter(t testing.TB) {
 	t.Helper()
@@ -61,6 +80,7 @@ func enter(t testing.TB) {
 	if exists(passed) {
 		t.Skip("passed earlier in this soak")
 	}
+	Yield(t)
 	t.Cleanup(func() {
 		if !t.Failed() && !t.Skipped() {
 			require.NoError(t, os.WriteFile(passed, nil, 0o644))

@@ -18,7 +18,7 @@ scenarios: deb
 # What has passed is recorded in LAB_SOAK_DIR and left out of the next run, until a whole run passes.
 soak: deb
 	LAB_SOAK=$(LAB_SOAK_DIR) $(LAB_TEST) -timeout 12h -p 1 -parallel 16 -run '$(RUN)' ./lab/lone ./lab/scenarios
-	$(if $(filter-out .,$(RUN)),,rm -rf $(LAB_SOAK_DIR))
+	$(if $(filter-out .,$(RUN))$(LAB_SLICE),,rm -rf $(LAB_SOAK_DIR))
 
 bench: deb
 	@printf '| Work | Ours | Peer | Ratio | Target | Result |\n| --- | --- | --- | --- | --- | --- |\n' >$(LAB_ROWS_FILE)

@@ -41,7 +41,7 @@ func lock(t testing.TB, name string) (unlock func()) {
 	defer func() { _ = ahead.Close() }()
 	require.NoError(t, os.Rename(ticket.Name(), ahead.Name()))
 
-	notice := time.AfterFunc(time.Second, func() { t.Logf("waiting for another run to release the lab's %s lock", name) })
+	notice := time.AfterFunc(time.Second, func() { progress("waiting for another run to release the lab's %s lock", name) })
 	defer notice.Stop()
 	flock(t, ahead)
 	held := open(".lock")
@@ -54,9 +54,13 @@ func lock(t testing.TB, name string) (unlock func()) {
 var clusterSlot struct {
 	once   sync.Once
 	unlock func()
+	taken  time.Time
 }
 
 func takeClusterSlot(t testing.TB) {
 	t.Helper()
-	clusterSlot.once.Do(func() { clusterSlot.unlock = lock(t, "cluster") })
+	clusterSlot.once.Do(func() {
+		clusterSlot.unlock = lock(t, "cluster")
+		clusterSlot.taken = time.Now()
+	})
 }

@@ -57,7 +57,9 @@ func Lone(t testing.TB, release Release) *Node {
 	t.Cleanup(site.sweep)
 	n := newNode(t, site, release, 1)
 	t.Cleanup(func() {
-		dumpJournals(t, n)
+		if t.Failed() {
+			keepLogs(t, t.Name(), n)
+		}
 		linger(t, n)
 	})
 	n.Boot()
@@ -170,6 +172,14 @@ func (n *Node) PowerOff() {
 	n.awaitHalt()
 }
 
+// HangInit stops PID 1, which only the host can do, until the returned function is called.
+func (n *Node) HangInit() (wake func()) {
+	n.t.Helper()
+	signal := func(signal syscall.Signal) { require.NoError(n.t, syscall.Kill(int(n.initPID.Load()), signal)) }
+	signal(syscall.SIGSTOP)
+	return func() { signal(syscall.SIGCONT) }
+}
+
 // Shutdown shuts the node down in good order and returns how long that took.
 func (n *Node) Shutdown() time.Duration { n.t.Helper(); return n.halt("poweroff") }
 
@@ -210,12 +220,10 @@ func (n *Node) plug(setting string) {
 // linger keeps a finished scenario's nodes up for as long as LAB_HOLD says, to be looked at.
 func linger(t testing.TB, nodes ...*Node) {
 	t.Helper()
-	setting := os.Getenv("LAB_HOLD")
-	if setting == "" {
+	period := durationSetting(t, "LAB_HOLD")
+	if period == 0 {
 		return
 	}
-	period, err := time.ParseDuration(setting)
-	require.NoError(t, err, "LAB_HOLD")
 	for _, n := range nodes {
 		t.Logf("%s stays up for %v: nsenter --all --target %d bash", n.Name, period, n.initPID.Load())
 	}

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"path"
 	"slices"
 	"testing"
 	"time"
@@ -75,8 +76,14 @@ func (c *Cluster) afterScenario() {
 		return
 	}
 	c.Discard()
+	c.KeepLogs("")
+}
+
+// KeepLogs shows the cluster's state, and saves the nodes' logs under the test's name and a label.
+func (c *Cluster) KeepLogs(label string) {
+	c.t.Helper()
 	if running := c.Running(); len(running) > 0 {
 		c.t.Logf("the cluster was left like this:\n%s", running[0].Try("crm_mon --one-shot --inactive --failcounts --show-node-attributes").Output())
 	}
-	dumpJournals(c.t, c.Nodes...)
+	keepLogs(c.t, path.Join(c.t.Name(), label), c.Nodes...)
 }

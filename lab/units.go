@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -81,18 +82,43 @@ func (n *Node) Journal(arguments string) string {
 	return host(n.t, commandLimit, "chroot %s %s", n.root, show+arguments)
 }
 
-// dumpJournals keeps the logs of a failed scenario, and shows their last lines.
-func dumpJournals(t testing.TB, nodes ...*Node) {
+// keepLogs copies the nodes' logs to the host, and shows their last lines.
+func keepLogs(t testing.TB, name string, nodes ...*Node) {
 	t.Helper()
-	if !t.Failed() {
-		return
-	}
-	dir := Checkout(t) + "/dist/lab-logs/" + strings.ReplaceAll(t.Name(), "/", ".")
+	dir := Checkout(t) + "/dist/lab-logs/" + strings.ReplaceAll(name, "/", ".")
 	for _, n := range nodes {
 		tail := host(t, commandLimit, `mkdir -p %[1]s; cd %[1]s
 			chroot %[2]s journalctl --quiet --merge --output=short-precise >%[3]s.log || true
 			cp %[2]s/var/log/pacemaker/pacemaker.log %[3]s.pacemaker.log || true
-			grep -vE ' (etcd|kube-[a-z-]+)\[' %[3]s.log | tail -n 25 | cut -c 8-220`, Quote(dir), n.root, n.Name)
+			grep -vE ' (etcd|kube-[a-z-]+)\[' %[3]s.log | tail -n 12 | cut -c 8-220`, Quote(dir), n.root, n.Name)
 		t.Logf("the end of %s/%s.log:\n%s", dir, n.Name, tail)
 	}
+}
+
+// Reloads counts the daemon-reloads that the node's systemd has done.
+func (n *Node) Reloads() int {
+	n.t.Helper()
+	count := 0
+	for line := range strings.Lines(n.Journal("--output=cat _PID=1")) {
+		if strings.TrimRight(line, ".\n") == "Reloading" {
+			count++
+		}
+	}
+	return count
+}
+
+// BurnCPU keeps every processor of the host busy twice over, until the returned function is called.
+func (n *Node) BurnCPU() (stop func()) {
+	n.t.Helper()
+	n.Run("systemd-run --unit=burn --property=RuntimeMaxSec=10min sh -c 'seq %d | xargs -P0 -I@ sha256sum /dev/zero'", 2*runtime.NumCPU())
+	return func() { n.Run("systemctl stop burn") }
+}
+
+// FillRun leaves no free space in /run until the returned function is called.
+func (n *Node) FillRun() (free func()) {
+	n.t.Helper()
+	// Shrinking the file system first spares the host gigabytes of memory.
+	n.Run(`mount -o remount,size=$(($(df --output=used /run | tail -1) + 20000))k /run
+		! cat /dev/zero >/run/filler`)
+	return func() { n.Run("rm /run/filler; mount -o remount,size=20%% /run") }
 }
