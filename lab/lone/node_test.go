@@ -3,6 +3,7 @@
 package lone
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,6 +22,62 @@ func onEachRelease(t *testing.T, test func(*testing.T, *lab.Node)) {
 		})
 	}
 }
+
+const (
+	unit = "a.service"
+
+	// deaf is a unit that ignores SIGTERM. It is ready only once its trap is set.
+	deaf = "[Service]\nType=notify\nNotifyAccess=all\nExecStart=/bin/bash -c 'trap \"\" TERM; systemd-notify --ready; exec sleep infinity'\n"
+	// reasonLimit is where Pacemaker cuts an exit reason.
+	reasonLimit = 128
+)
+
+// define writes a unit and returns the resource that manages it.
+func define(n *lab.Node, name, text string) lab.Agent {
+	n.WriteUnit(name, text)
+	return n.Agent("systemd", "rsc-"+name, "unit="+name)
+}
+
+// started returns a resource for unit that the agent has started.
+func started(n *lab.Node, text string) lab.Agent {
+	agent := define(n, unit, text)
+	agent.Expect("start", lab.Success)
+	return agent
+}
+
+// slowStart is a unit that stays activating for some seconds.
+func slowStart(seconds int) string {
+	return lab.Sleeper + fmt.Sprintf("ExecStartPre=/bin/sleep %d\n", seconds)
+}
+
+// slowStop is a unit that stays deactivating for some seconds, and then creates /run/stopped.
+func slowStop(seconds int) string {
+	return lab.Sleeper + fmt.Sprintf("ExecStop=/bin/sh -c 'sleep %d; touch /run/stopped'\n", seconds)
+}
+
+func assertReason(t *testing.T, result lab.Result, parts ...string) {
+	t.Helper()
+	assert.NotEmpty(t, result.Reason())
+	assert.LessOrEqual(t, len(result.Reason()), reasonLimit, result.Reason())
+	for _, part := range parts {
+		assert.Contains(t, result.Reason(), part)
+	}
+}
+
+func assertSucceeds(t *testing.T, action *lab.Job) {
+	t.Helper()
+	result := action.Wait()
+	assert.Equal(t, lab.Success, result.Code, result.Output())
+}
+
+func assertStopped(t *testing.T, n *lab.Node, name string) {
+	t.Helper()
+	assert.Contains(t, []string{"inactive", "failed"}, n.Property(name, "ActiveState"))
+	assert.Empty(t, n.Property(name, "Job"))
+}
+
+// alive tells a process from a zombie or nothing.
+func alive(n *lab.Node, pid int) bool { return n.Try("grep -q . /proc/%d/cmdline", pid).Code == 0 }
 
 func TestPackageRuns(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, n *lab.Node) {
