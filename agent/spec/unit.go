@@ -62,3 +62,12 @@ func (u Unit) Snap() string {
 	}
 	return parts[1]
 }
+
+// Short is the name cut in the middle if need be, to leave room for a cause in an exit reason.
+func (u Unit) Short() string {
+	const keep = 28
+	if len(u) <= 2*keep {
+		return string(u)
+	}
+	return string(u[:keep] + "..." + u[len(u)-keep+3:])
+}
