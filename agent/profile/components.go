@@ -2,11 +2,14 @@
 // from a running process how to ask for its health.
 package profile
 
-import "ocf-k8s/agent/spec"
+import (
+	"ocf-k8s/agent/health"
+	"ocf-k8s/agent/spec"
+)
 
 // component is how one program serves its health, whatever installed it.
 type component struct {
-	scheme string
+	scheme health.Scheme
 	port   string
 	// Each of these is a flag, then the key for the same thing in the configuration file.
 	addressKeys, portKeys, hostPortKeys []string
@@ -17,20 +20,19 @@ type component struct {
 	envPrefix  string
 
 	live, ready string
-	// liveWithEtcd and readyWithEtcd add the checks that wait on etcd.
-	liveWithEtcd, readyWithEtcd string
+	// olderLive stands in on releases that answer live with 404.
+	olderLive string
 }
 
 func componentNamed(name spec.Profile) component {
 	secure := component{
-		scheme: "https", addressKeys: []string{"bind-address"}, portKeys: []string{"secure-port"},
+		scheme: health.HTTPS, addressKeys: []string{"bind-address"}, portKeys: []string{"secure-port"},
 		live: "/healthz", ready: "/healthz",
 	}
 	switch name {
 	case spec.APIServer:
 		secure.port = "6443"
-		secure.live, secure.liveWithEtcd = "/livez?exclude=etcd", "/livez"
-		secure.ready, secure.readyWithEtcd = "/readyz?exclude=etcd&exclude=etcd-readiness", "/readyz"
+		secure.live, secure.ready = "/livez", "/readyz"
 		return secure
 	case spec.ControllerManager:
 		secure.port = "10257"
@@ -40,13 +42,14 @@ func componentNamed(name spec.Profile) component {
 		return secure
 	case spec.Proxy:
 		return component{
-			scheme: "http", port: "10256", configFlag: "config", configWins: true,
+			scheme: health.HTTP, port: "10256", configFlag: "config", configWins: true,
 			hostPortKeys: []string{"healthz-bind-address", "healthzBindAddress"},
-			live:         "/healthz", ready: "/healthz",
+			// /healthz also fails while the Node is being deleted, which no restart cures.
+			live: "/livez", olderLive: "/healthz", ready: "/healthz",
 		}
 	case spec.Kubelet:
 		return component{
-			scheme: "http", port: "10248", configFlag: "config",
+			scheme: health.HTTP, port: "10248", configFlag: "config",
 			addressKeys: []string{"healthz-bind-address", "healthzBindAddress"},
 			portKeys:    []string{"healthz-port", "healthzPort"},
 			live:        "/healthz", ready: "/healthz",
@@ -54,7 +57,7 @@ func componentNamed(name spec.Profile) component {
 	case spec.Etcd:
 		// Not /livez: it blocks during a defragmentation, which a kill would only interrupt.
 		return component{
-			scheme: "http", port: "2379", configFlag: "config-file", configWins: true, envPrefix: "ETCD_",
+			scheme: health.HTTP, port: "2379", configFlag: "config-file", configWins: true, envPrefix: "ETCD_",
 			live: "/version", ready: "/health",
 		}
 	case spec.ProfileAuto, spec.ProfileNone:

@@ -44,6 +44,9 @@ func Identify(unit spec.Unit) Service {
 // FrontsStaticPods tells whether the unit only launches an API server that lives without it.
 func FrontsStaticPods(unit spec.Unit) bool { return unit.Stem() == rke2Server }
 
+// FollowsUnit tells whether the service lives and dies with the resource's unit.
+func FollowsUnit(config spec.Config) bool { return config.Unit != "" && !FrontsStaticPods(config.Unit) }
+
 // Install is the control plane found on this node.
 type Install struct {
 	Layout string

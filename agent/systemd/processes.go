@@ -1,7 +1,6 @@
 package systemd
 
 import (
-	"bytes"
 	"context"
 	"io/fs"
 	"os"
@@ -66,18 +65,6 @@ func readPIDs(path string) (pids []int) {
 		}
 	}
 	return pids
-}
-
-// Busy tells whether a process of the group is computing or waiting for a disk.
-func (g Cgroup) Busy() bool {
-	for _, pid := range g.PIDs() {
-		stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-		state := stat[bytes.LastIndexByte(stat, ')')+1:]
-		if bytes.HasPrefix(state, []byte(" R")) || bytes.HasPrefix(state, []byte(" D")) {
-			return true
-		}
-	}
-	return false
 }
 
 // Survivors lists the processes that must be gone before the service counts as stopped.

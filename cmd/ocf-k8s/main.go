@@ -13,6 +13,9 @@ import (
 )
 
 func main() {
+	if status, ran := runAgent(); ran {
+		os.Exit(status)
+	}
 	os.Exit(runCommand())
 }
 
