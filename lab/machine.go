@@ -79,7 +79,7 @@ func newNode(t testing.TB, site *site, release Release, number int) *Node {
 	}, t, commandLimit}
 	host(t, commandLimit, `mkdir %[1]s; cd %[1]s; mkdir upper work root
 		mount -t overlay overlay -o lowerdir=%[2]s,upperdir=%[1]s/upper,workdir=%[1]s/work root
-		rm -rf root/etc/systemd/system/*.wants root/var/lib/man-db/auto-update
+		rm -rf root/etc/systemd/system/*.wants root/etc/rc?.d root/var/lib/man-db/auto-update
 		for unit in console-getty systemd-logind systemd-modules-load modprobe@; do
 			ln -s /dev/null root/etc/systemd/system/$unit.service
 		done
