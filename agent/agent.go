@@ -62,11 +62,8 @@ func (r *resource) reload(context.Context) error {
 }
 
 func validate(ctx context.Context, request ocf.Request) error {
-	if request.Invalid != nil {
-		return ocf.Exit(ocf.NotConfigured, request.Invalid.Error())
-	}
-	if !request.Env.MayInspectHost() {
-		return nil
+	if err := ocf.ValidateParams(ctx, request); err != nil || !request.Env.MayInspectHost() {
+		return err
 	}
 	return action((*resource).validateHost)(ctx, request)
 }

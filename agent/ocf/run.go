@@ -21,6 +21,14 @@ type Request struct {
 // Action does one action's work before ctx ends. Its error becomes the exit code and exit reason.
 type Action func(ctx context.Context, request Request) error
 
+// ValidateParams is validate-all as far as it goes without looking at the node.
+func ValidateParams(_ context.Context, request Request) error {
+	if request.Invalid != nil {
+		return Exit(NotConfigured, request.Invalid.Error())
+	}
+	return nil
+}
+
 // Agent is a resource agent.
 type Agent struct {
 	Spec    spec.Agent

@@ -14,6 +14,8 @@ import (
 type Plan struct {
 	// Component is spec.ProfileNone for any other service.
 	Component spec.Profile
+	// PID is the process whose flags were read, or zero.
+	PID int
 	// Endpoint has no Scheme when there is nothing to ask.
 	Endpoint health.Endpoint
 	// Guessed is set when the address is ours, not the user's.

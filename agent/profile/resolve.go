@@ -79,7 +79,7 @@ func (s Service) settings(processes Processes) settings {
 
 func (s Service) plan(config spec.Config, told settings) Plan {
 	component := componentNamed(s.Component)
-	plan := Plan{Component: s.Component, Guessed: true, Live: component.live, OlderLive: component.olderLive, ready: component.ready}
+	plan := Plan{Component: s.Component, PID: told.pid, Guessed: true, Live: component.live, OlderLive: component.olderLive, ready: component.ready}
 	var found []spec.Credentials
 	switch s.Component {
 	case spec.ProfileNone:

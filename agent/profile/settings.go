@@ -14,8 +14,7 @@ import (
 // settings is what a program was told, by flag name or configuration key.
 type settings struct {
 	values map[string]string
-	// dir is where its relative paths begin.
-	dir string
+	pid    int
 }
 
 // first returns the value of the first key that has one.
@@ -34,7 +33,7 @@ func (s settings) file(keys ...string) string {
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}
-	return s.dir + "/" + path // not Join, which would resolve ".." before the link
+	return proc.Path(s.pid, "cwd/"+path) // not Join, which would resolve ".." before the link
 }
 
 // parseFlags reads --name=value and --name value, with one dash or two. The last of a name wins.
@@ -87,7 +86,7 @@ func readConfig(path string) map[string]string {
 
 // settingsOf gathers a process's environment, flags and configuration file, ranked as it ranks them.
 func (c component) settingsOf(pid int) settings {
-	s := settings{values: map[string]string{}, dir: proc.Path(pid, "cwd")}
+	s := settings{values: map[string]string{}, pid: pid}
 	if c.envPrefix != "" {
 		for _, variable := range proc.Environment(pid) {
 			if rest, found := strings.CutPrefix(variable, c.envPrefix); found {

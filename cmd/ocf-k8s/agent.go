@@ -7,6 +7,7 @@ import (
 
 	"ocf-k8s/agent"
 	"ocf-k8s/agent/ocf"
+	"ocf-k8s/agent/ready"
 	"ocf-k8s/agent/spec"
 )
 
@@ -16,6 +17,8 @@ func runAgent() (status int, ran bool) {
 	switch filepath.Base(os.Args[0]) {
 	case "systemd":
 		named = agent.Systemd()
+	case "ready":
+		named = ready.Agent()
 	default:
 		return 0, false
 	}

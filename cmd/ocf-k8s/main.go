@@ -29,6 +29,8 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		generateCommand(),
 		versionCommand(),
+		watchCommand(),
+		handOverCommand(),
 		completionCommand(),
 	)
 	return root
