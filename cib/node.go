@@ -58,7 +58,7 @@ func (n Node) FailCounts() map[string]Score {
 // It reads the whole status section, so keep the result.
 func (c *CIB) Nodes() []Node {
 	var nodes []Node
-	states := children(c.doc.Root().SelectElement("status"), "node_state")
+	states := c.nodeStates()
 	for _, e := range children(c.section("nodes"), "node") {
 		var state *etree.Element
 		if i := slices.IndexFunc(states, func(s *etree.Element) bool { return attr(s, "id") == attr(e, "id") }); i >= 0 {

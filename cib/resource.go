@@ -2,6 +2,7 @@ package cib
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/beevik/etree"
@@ -168,7 +169,7 @@ func (r *Resource) Managed() bool {
 
 // Config checks the parameters of one of our agents as the agent would.
 func (r *Resource) Config() (spec.Config, error) {
-	agent, params := spec.Systemd(), r.Params()
+	agent, params := systemdSpec(), r.Params()
 	if r.Agent == ReadyAgent() {
 		agent = spec.Ready()
 	}
@@ -188,6 +189,11 @@ func (r *Resource) Unit() spec.Unit {
 	}
 	unit, _ := spec.ParseUnit(name)
 	return unit
+}
+
+// FromHacluster tells whether the primitive is named as the hacluster charm's relation names them.
+func (r *Resource) FromHacluster() bool {
+	return strings.HasPrefix(r.ID, "res_") && (!r.Cloned() || strings.HasPrefix(r.Top().ID, "cl_"))
 }
 
 // IsHelper tells whether apply or migrate made the resource to have a job done on every node.

@@ -8,8 +8,10 @@ import (
 )
 
 // Query reads the live CIB.
-func Query(ctx context.Context) (*cib.CIB, error) {
-	out, err := Run(ctx, "cibadmin", "--query")
+func Query(ctx context.Context) (*cib.CIB, error) { return query(ctx) }
+
+func query(ctx context.Context, narrowing ...string) (*cib.CIB, error) {
+	out, err := Run(ctx, "cibadmin", append([]string{"--query"}, narrowing...)...)
 	if err != nil {
 		return nil, err
 	}
