@@ -1,7 +1,6 @@
 package health
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -106,9 +105,7 @@ func (p *Prober) askAs(ctx context.Context, credentials spec.Credentials, path s
 		conn = tls.Client(conn, identity.TLS)
 	case HTTP:
 	}
-	p.session = &session{conn: conn, identity: identity, opened: time.Now()}
-	p.session.limit.R = conn
-	p.session.reader = bufio.NewReader(&p.session.limit)
+	p.session = newSession(conn, identity)
 	return p.request(ctx, path)
 }
 

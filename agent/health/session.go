@@ -22,6 +22,12 @@ type session struct {
 	requests int
 }
 
+func newSession(conn net.Conn, identity Identity) *session {
+	s := &session{conn: conn, limit: io.LimitedReader{R: conn}, identity: identity, opened: time.Now()}
+	s.reader = bufio.NewReader(&s.limit)
+	return s
+}
+
 // bound makes reads and writes end with ctx, until the returned function is called.
 func (s *session) bound(ctx context.Context) (release func()) {
 	_ = s.conn.SetDeadline(time.Time{}) // on a closed socket the next read fails too

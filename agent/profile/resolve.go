@@ -206,6 +206,6 @@ func (p *Plan) addAPIServer(told settings, allInOne bool) {
 	if !allInOne && told.first("etcd-servers") != "" { // without it these are a wrapper's flags
 		delay, _ := time.ParseDuration(told.first("shutdown-delay-duration"))
 		watches, _ := time.ParseDuration(told.first("shutdown-watch-termination-grace-period"))
-		p.Drain = delay + watches + requestPatience
+		p.Drain = max(requestPatience, delay+watches+requestPatience)
 	}
 }
