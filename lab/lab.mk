@@ -6,8 +6,7 @@ LAB_ROWS_FILE = $(CURDIR)/dist/bench.md
 
 .PHONY: cluster-test lone-test scenarios soak bench demo
 
-cluster-test: deb
-	$(MAKE) --no-print-directory -j2 -o deb lone-test scenarios
+cluster-test: lone-test scenarios
 
 lone-test: deb
 	$(LAB_TEST) -timeout 40m -parallel 16 -run '$(RUN)' -skip '^TestSoak' ./lab/lone

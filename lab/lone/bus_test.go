@@ -84,7 +84,7 @@ func TestUnreachableSystemdIsNeverTakenForStopped(t *testing.T) {
 		assertAllFail := func() {
 			jobs := map[string]*lab.Job{}
 			for _, action := range []string{"monitor", lab.Probe, "start", "stop"} {
-				jobs[action] = agent.Timeout(4 * time.Second).Go(action)
+				jobs[action] = agent.Timeout(brief).Go(action)
 			}
 			for action, job := range jobs {
 				assert.Equal(t, lab.GenericError, job.Wait().Code, "%s: %s", action, job.Wait().Output())

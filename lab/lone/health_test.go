@@ -38,7 +38,7 @@ http.server.ThreadingHTTPServer(("", 8080), Handler).serve_forever()
 `
 
 const (
-	serverUnit = "[Service]\nExecStart=/usr/bin/python3 -IS /root/server.py\nTimeoutStopSec=300\n"
+	serverUnit = "[Service]\nExecStart=/usr/bin/python3 -IS /root/server.py\nTimeoutStartSec=2\nTimeoutStopSec=300\n"
 	// tolerance is how long a service may fail its liveness check.
 	tolerance = 10 * time.Second
 )

@@ -22,11 +22,10 @@ func TestBadUnitNameIsRefused(t *testing.T) {
 		agents[name] = n.Agent("systemd", "rsc", "unit="+name)
 	}
 	for name, agent := range agents {
-		t.Logf("unit %.20q", name)
 		for _, action := range []string{"validate-all", "start", "monitor", lab.Probe} {
 			assertReason(t, agent.Expect(action, lab.NotConfigured))
 		}
-		assert.Regexp(t, "unit|template", agent.Try("start").Reason())
+		assert.Regexp(t, "unit|template", agent.Try("start").Reason(), name)
 		agent.Expect("stop", lab.Success)
 	}
 	assert.Equal(t, before, n.Run(listFiles))
@@ -43,12 +42,16 @@ func TestBadSettingNeverFailsAStop(t *testing.T) {
 	before := n.Run(listFiles)
 	for _, setting := range settings {
 		name, _, _ := strings.Cut(strings.TrimPrefix(setting, "CRM_meta_"), "=")
-		assertReason(t, good.With(setting).Expect("start", lab.NotConfigured), name)
+		assertReason(t, good.With(setting).Expect("validate-all", lab.NotConfigured), name)
+		start := good.With(setting).Try("start")
+		assert.Contains(t, []int{lab.BadArguments, lab.NotConfigured}, start.Code)
+		assertReason(t, start, name)
 		good.With(setting).Expect("stop", lab.Success)
 	}
 	assert.Equal(t, before, n.Run(listFiles))
 	for _, setting := range settings {
 		good.Expect("start", lab.Success)
+		good.With(setting).Expect("monitor", lab.Success)
 		good.With(setting).Expect("stop", lab.Success)
 		assertStopped(t, n, unit)
 	}

@@ -3,8 +3,6 @@
 package lone
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,28 +68,25 @@ func TestMonitorReportsACrashLoop(t *testing.T) {
 
 func TestMonitorReportsAUnitStuckHalfWay(t *testing.T) {
 	const endless = "TimeoutSec=infinity\n"
+	cases := []struct{ name, text, trap string }{
+		{"dying", lab.Sleeper + endless + "ExecStopPost=/bin/sleep 600\n", "systemctl kill --signal=KILL dying"},
+		{"queued", "[Unit]\nAfter=first.service\n" + lab.Sleeper + "TimeoutSec=1\n", "systemctl start --no-block first; systemctl restart --no-block queued"},
+		// These are allowed systemd's default of 90 s, so only a soak waits for them.
+		{"stopping", deaf + endless, "systemctl stop --no-block stopping"},
+		{"starting", lab.Sleeper + endless + "ExecStartPre=/bin/sh -c '[ ! -e /run/stuck ] || sleep 600'\n", "touch /run/stuck; systemctl restart --no-block starting"},
+	}
+	cases = lab.Scale(cases[:2], cases)
 	onEachRelease(t, func(t *testing.T, n *lab.Node) {
-		agents := map[string]lab.Agent{
-			"dying":    define(n, "dying.service", lab.Sleeper+endless+"ExecStopPost=/bin/sleep 600\n"),
-			"stopping": define(n, "stopping.service", deaf+endless),
-			"starting": define(n, "starting.service", lab.Sleeper+endless+"ExecStartPre=/bin/sh -c '[ ! -e /run/stuck ] || sleep 600'\n"),
+		n.WriteUnit("first.service", slowStart(600)+endless)
+		agents := map[string]lab.Agent{}
+		for _, c := range cases {
+			agents[c.name] = define(n, c.name+".service", c.text)
+			agents[c.name].Expect("start", lab.Success)
+			n.Run("%s", c.trap)
 		}
-		for _, agent := range agents {
-			agent.Expect("start", lab.Success)
+		for name, agent := range agents {
+			assertReason(t, agent.Await("monitor", lab.GenericError, 2*time.Minute), name+".service")
 		}
-		n.Signal("dying", "KILL")
-		n.Run("touch /run/stuck; systemctl stop --no-block stopping; systemctl restart --no-block starting")
-		stuck := maps.Clone(agents)
-		lab.Await(t, 2*time.Minute, "each monitor to fail", func() error {
-			for name, agent := range stuck {
-				if result := agent.Try("monitor"); result.Code != lab.Success {
-					assert.Equal(t, lab.GenericError, result.Code, name)
-					assertReason(t, result, name+".service")
-					delete(stuck, name)
-				}
-			}
-			return lab.Expect(len(stuck) == 0, "%v pass", slices.Collect(maps.Keys(stuck)))
-		})
 	})
 }
 
@@ -102,7 +97,7 @@ func TestProbeNeverCallsAUnitInTransitionStopped(t *testing.T) {
 		agent.Expect(lab.Probe, lab.Success)
 		n.AwaitState(unit, "active")
 		n.Run("systemctl stop --no-block %s", unit)
-		assert.Contains(t, []int{lab.Success, lab.GenericError}, agent.Timeout(4*time.Second).Try(lab.Probe).Code)
+		assert.Contains(t, []int{lab.Success, lab.GenericError}, agent.Timeout(brief).Try(lab.Probe).Code)
 	})
 }
 

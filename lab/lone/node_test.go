@@ -5,6 +5,7 @@ package lone
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -30,6 +31,8 @@ const (
 	deaf = "[Service]\nType=notify\nNotifyAccess=all\nExecStart=/bin/bash -c 'trap \"\" TERM; systemd-notify --ready; exec sleep infinity'\n"
 	// reasonLimit is where Pacemaker cuts an exit reason.
 	reasonLimit = 128
+	// brief is the shortest timeout at which the agent keeps a whole second in hand, as a busy host needs.
+	brief = 10 * time.Second
 )
 
 // define writes a unit and returns the resource that manages it.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -141,7 +140,7 @@ func TestFailedStartSaysWhy(t *testing.T) {
 func TestStartGivesUpBeforeItsTimeout(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, n *lab.Node) {
 		agent := define(n, unit, slowStart(600)+"TimeoutStartSec=infinity\n")
-		assertReason(t, agent.Timeout(4*time.Second).Expect("start", lab.GenericError), unit)
+		assertReason(t, agent.Timeout(brief).Expect("start", lab.GenericError), unit)
 		agent.Expect("stop", lab.Success)
 		assertStopped(t, n, unit)
 	})

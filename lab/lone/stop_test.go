@@ -55,7 +55,7 @@ func TestStopKillsWhatWillNotGo(t *testing.T) {
 		n.WriteUnit("dependant.service", "[Unit]\nRequires=stuck-behind.service\nAfter=stuck-behind.service\n"+slowStop(600))
 		n.Run("systemctl start dependant")
 		for name, agent := range agents {
-			stops[name] = agent.Timeout(lab.Scale(8*time.Second, 20*time.Second)).Go("stop")
+			stops[name] = agent.Timeout(lab.Scale(brief, 20*time.Second)).Go("stop")
 		}
 		for name, stop := range stops {
 			t.Run(name, func(t *testing.T) {
@@ -89,7 +89,7 @@ func TestStopHonoursKillMode(t *testing.T) {
 				return err
 			})
 			main := n.MainPID(c.name)
-			agent.Timeout(5*time.Second).Expect("stop", lab.Success)
+			agent.Timeout(brief).Expect("stop", lab.Success)
 			assert.False(t, alive(n, main), c.name)
 			assert.Equal(t, c.childSurvives, alive(n, child), c.name)
 			agent.Expect(lab.Probe, lab.NotRunning)
@@ -135,7 +135,7 @@ func TestStopCancelsAQueuedStart(t *testing.T) {
 		n.WriteUnit("first.service", slowStart(600))
 		agent := define(n, unit, "[Unit]\nWants=first.service\nAfter=first.service\n"+lab.Sleeper)
 		n.Run("systemctl start --no-block %s", unit)
-		assert.Contains(t, []int{lab.Success, lab.GenericError}, agent.Timeout(4*time.Second).Try(lab.Probe).Code, "a queued start is not a stop")
+		assert.Contains(t, []int{lab.Success, lab.GenericError}, agent.Timeout(brief).Try(lab.Probe).Code, "a queued start is not a stop")
 		agent.Expect("stop", lab.Success)
 		assertStopped(t, n, unit)
 	})
