@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const certificateLife = 30 * 24 * time.Hour
+const certificateLife = 365 * 24 * time.Hour
 
 // KeyPair is a certificate and its key, in PEM.
 type KeyPair struct{ Certificate, Key string }

@@ -1,9 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
+
+	"ocf-k8s/cib"
+	"ocf-k8s/internal/view"
 )
 
 func completionCommand() *cobra.Command {
@@ -36,4 +41,37 @@ func oneArgument(what string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+func completeNode(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if c := clusterToComplete(cmd, args); c != nil {
+		for _, node := range c.Nodes {
+			names = append(names, node.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeClone(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var ids []string
+	if c := clusterToComplete(cmd, args); c != nil {
+		for _, r := range c.CIB.Resources() {
+			if r.Kind == cib.Clone {
+				ids = append(ids, r.ID)
+			}
+		}
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
+
+// clusterToComplete is nil when there is nothing to offer: a shell has no place for an error.
+func clusterToComplete(cmd *cobra.Command, args []string) *view.Cluster {
+	if len(args) > 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	c, _ := view.Read(ctx)
+	return c
 }

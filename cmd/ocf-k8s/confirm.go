@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 )
 
 // confirm returns nil only with the operator's consent: --yes, or a yes typed at a terminal.
@@ -16,7 +15,7 @@ func confirm(cmd *cobra.Command, yes bool) error {
 	if yes {
 		return nil
 	}
-	if _, err := unix.IoctlGetTermios(int(os.Stdin.Fd()), unix.TCGETS); err != nil {
+	if !isTerminal(os.Stdin) {
 		return errors.New("nothing was changed: there is no terminal to ask on; pass --yes to go ahead")
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), "Go ahead? [y/N] ")

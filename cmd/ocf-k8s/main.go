@@ -26,8 +26,15 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		generateCommand(),
+		statusCommand(),
+		doctorCommand(),
+		waitCommand(),
+		drainCommand(),
+		undrainCommand(),
+		restartCommand(),
 		versionCommand(),
 		watchCommand(),
 		handOverCommand(),
