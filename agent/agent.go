@@ -21,7 +21,7 @@ func Systemd() ocf.Agent {
 	}}
 }
 
-// resource is one unit for the length of one action.
+// resource is one unit for the length of one action, which is that of the process.
 type resource struct {
 	ocf.Request
 	unit    spec.Unit
@@ -32,7 +32,6 @@ type resource struct {
 func action(do func(*resource, context.Context) error) ocf.Action {
 	return func(ctx context.Context, request ocf.Request) error {
 		r := &resource{Request: request, unit: request.Config.Unit, systemd: systemd.NewClient()}
-		defer r.systemd.Close()
 		if r.unit != "" {
 			r.record = loadRecord(r.unit)
 		}

@@ -44,15 +44,20 @@ func askLive(ctx context.Context, prober *health.Prober, plan profile.Plan, path
 
 // checkLiveness is the monitor's verdict on a running unit.
 func (r *resource) checkLiveness(ctx context.Context, now systemd.Snapshot) error {
-	if r.Invalid != nil {
-		r.remember(func() { r.fallBack(r.Invalid.Error()) })
+	skip := func(why string) error {
+		r.remember(func() {
+			r.record.Liveness.follow(now.Began, "")
+			r.fallBack(why)
+		})
 		return nil
+	}
+	if r.Invalid != nil {
+		return skip(r.Invalid.Error())
 	}
 	processes := profile.OfUnit(ctx, r.systemd, r.unit, now.Run)
 	plan := profile.Resolve(r.Config, processes)
 	if !plan.Probes() {
-		r.remember(func() { r.record.Liveness = liveness{Run: now.Began} })
-		return nil
+		return skip("its health port is switched off")
 	}
 	history := r.record.Liveness
 	history.follow(now.Began, target(plan))

@@ -46,7 +46,17 @@ func (r *resource) monitorRunning(ctx context.Context, now systemd.Snapshot) err
 	if now.Leaving() {
 		return nil
 	}
-	return r.checkLiveness(ctx, now)
+	if r.Invalid == nil && r.Config.HealthURL == "" && profile.ServiceOf(r.Config).Component == spec.ProfileNone {
+		r.remember(func() { r.record.Liveness = liveness{Run: now.Began} })
+		return nil
+	}
+	select {
+	case err := <-aside(func() error { return r.checkLiveness(ctx, now) }, r.warn):
+		return err
+	case <-ctx.Done():
+		r.warn("runs, but its health check is stuck on a file")
+		return nil
+	}
 }
 
 func (r *resource) monitorDown(ctx context.Context, now systemd.Snapshot) error {
@@ -114,9 +124,10 @@ func (r *resource) monitorChanging(ctx context.Context, now systemd.Snapshot) er
 	return nil
 }
 
-// awaitsQuorum picks out an etcd member that cannot report readiness until others start.
+// awaitsQuorum picks out an etcd member, alone or embedded, that cannot report readiness until others start.
 func (r *resource) awaitsQuorum(now systemd.Snapshot) bool {
-	return now.Active == systemd.Activating && now.MainPID != 0 && profile.ServiceOf(r.Config).Component == spec.Etcd
+	service := profile.ServiceOf(r.Config)
+	return now.Active == systemd.Activating && now.MainPID != 0 && (service.Component == spec.Etcd || service.AllInOne)
 }
 
 // probe goes by state alone and gives no grace. A failed health check here would restart a service
@@ -137,7 +148,7 @@ func (r *resource) probe(ctx context.Context) error {
 			return r.reportEnd(ctx, ocf.Failed)
 		}
 		if r.systemd.AwaitChange(ctx, pollPause) != nil || time.Now().After(giveUp) {
-			return r.fail(ocf.Failed, "has not settled: it is still "+now.State.String())
+			return r.fail(ocf.Failed, "has not settled: it is still "+now.String())
 		}
 	}
 }

@@ -125,7 +125,7 @@ func (s *startup) await(ctx context.Context) error {
 				return err
 			}
 		default:
-			s.waitingFor = "it is still " + now.State.String()
+			s.waitingFor = "it is still " + now.String()
 			if now.Active == systemd.Inactive {
 				s.waitingFor = "its job waits for another unit"
 				if err := s.hurry(ctx); err != nil {

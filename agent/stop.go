@@ -58,6 +58,7 @@ type shutdown struct {
 	// killAt is fixed by the timeout; patience, if set, brings it forward once SIGTERM is sent.
 	killAt   time.Time
 	patience time.Duration
+	drain    <-chan time.Duration
 	// When each step was last taken.
 	asked, signalled time.Time
 	hurried, killed  bool
@@ -81,7 +82,8 @@ func (s *shutdown) begin(ctx context.Context) error {
 	if s.record.Liveness.Hung && s.record.Liveness.Run == now.Began {
 		s.patience = hungPatience
 	} else if s.Invalid == nil {
-		s.patience = profile.Resolve(s.Config, profile.Processes{Main: int(now.MainPID), All: s.scope.Cgroup.PIDs}).Drain
+		processes := profile.Processes{Main: int(now.MainPID), All: s.scope.Cgroup.PIDs}
+		s.drain = aside(func() time.Duration { return profile.Resolve(s.Config, processes).Drain }, s.warn)
 	}
 	return nil
 }
@@ -122,6 +124,11 @@ func due(last *time.Time) bool {
 // press takes the next step against a unit that is not down yet.
 func (s *shutdown) press(ctx context.Context) error {
 	s.waitingFor = "it is still " + s.state.String()
+	select {
+	case s.patience = <-s.drain:
+		s.drain = nil
+	default:
+	}
 	if s.state.Active == systemd.Deactivating && s.patience > 0 {
 		if sooner := time.Now().Add(s.patience); sooner.Before(s.killAt) {
 			s.killAt = sooner

@@ -153,7 +153,7 @@ const maxAttributeLength = 64
 
 func setAttribute(c *Config, value string) error {
 	if len(value) > maxAttributeLength || strings.Trim(value, alphanumerics+"-_.") != "" || !strings.Contains(alphanumerics, value[:1]) {
-		return fmt.Errorf("%.30q is not a name of up to %d letters, digits and -_.", value, maxAttributeLength)
+		return fmt.Errorf("%.30q is not a name of up to %d letters, digits, dots, dashes and underscores", value, maxAttributeLength)
 	}
 	c.Attribute = value
 	return nil

@@ -9,8 +9,6 @@ import (
 	"os"
 	"slices"
 	"time"
-
-	"github.com/godbus/dbus/v5"
 )
 
 const (
@@ -161,11 +159,6 @@ func manager(member string, arguments ...any) *call {
 
 func optional(c *call) *call {
 	c.optional = true
-	return c
-}
-
-func into[T any](c *call, result *T) *call {
-	c.store = func(reply []any) error { return dbus.Store(reply, result) }
 	return c
 }
 

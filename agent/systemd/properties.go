@@ -82,26 +82,24 @@ type Snapshot struct {
 	Marked bool
 }
 
-// Snapshot reads a unit's state and run in one round trip.
+// Snapshot reads an owned unit's state, run and marker in one round trip.
 func (c *Client) Snapshot(ctx context.Context, unit spec.Unit) (Snapshot, error) {
-	var s Snapshot
-	states := make([]State, 2)
-	q := query{unit, []*call{c.list([]spec.Unit{unit, runMarker(unit)}, states)}}
-	s.Run.ask(&q)
-	err := c.do(ctx, q.calls...)
-	s.State, s.Marked = states[0], states[1].Running() && states[1].Job != StopJob
-	return s, err
+	states, run, err := c.statesAndRun(ctx, unit, runMarker(unit))
+	return Snapshot{states[0], run, states[1].Running() && states[1].Job != StopJob}, err
 }
 
-// Observe is Snapshot for a unit that the cluster does not own, which has no marker.
+// Observe is Snapshot without the marker, which would only be loaded for nothing.
 func (c *Client) Observe(ctx context.Context, unit spec.Unit) (Snapshot, error) {
-	var s Snapshot
-	states := make([]State, 1)
-	q := query{unit, []*call{c.list([]spec.Unit{unit}, states)}}
-	s.Run.ask(&q)
-	err := c.do(ctx, q.calls...)
-	s.State = states[0]
-	return s, err
+	states, run, err := c.statesAndRun(ctx, unit)
+	return Snapshot{State: states[0], Run: run}, err
+}
+
+func (c *Client) statesAndRun(ctx context.Context, units ...spec.Unit) (states []State, run Run, err error) {
+	states = make([]State, len(units))
+	q := query{units[0], []*call{c.list(units, states)}}
+	run.ask(&q)
+	err = c.do(ctx, q.calls...)
+	return states, run, err
 }
 
 func (r *Run) ask(q *query) {
