@@ -25,6 +25,11 @@ type Entry struct {
 	CloneMeta    Attributes
 }
 
+// Entry restates a primitive, without its clone and without sets that depend on a rule.
+func (r *Resource) Entry() Entry {
+	return Entry{ID: r.ID, Agent: r.Agent, Params: r.Params().Effective(), Meta: r.OwnMeta().Effective(), Ops: r.Ops()}
+}
+
 // Empty is a configuration that holds nothing.
 func Empty() *CIB {
 	doc := etree.NewDocument()

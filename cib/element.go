@@ -188,7 +188,10 @@ func (r *Resource) ownOp(index int) *etree.Element {
 
 func (r *Resource) addOp(op Op) {
 	interval := FormatDuration(op.Interval)
-	r.cib.add(r.cib.ownOperations(r.element), "op", r.ID+"-"+op.Name+"-"+interval,
+	e := r.cib.add(r.cib.ownOperations(r.element), "op", r.ID+"-"+op.Name+"-"+interval,
 		Attribute{"name", op.Name}, Attribute{"interval", interval}, Attribute{"timeout", FormatDuration(op.Timeout)},
 		Attribute{"on-fail", op.OnFail})
+	for _, attribute := range op.Meta {
+		r.cib.setAttribute(e, "meta_attributes", attribute, nil)
+	}
 }

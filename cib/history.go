@@ -138,6 +138,16 @@ func (h History) LastFailure() (Result, bool) {
 	return Result{}, false
 }
 
+// NotInstalled finds a probe that missed the agent or what the agent needs.
+func (h History) NotInstalled() (Result, bool) {
+	for _, r := range h.Results {
+		if r.IsProbe() && r.Code == CodeNotInstalled {
+			return r, true
+		}
+	}
+	return Result{}, false
+}
+
 func historyElements(state *etree.Element) []*etree.Element {
 	var entries []*etree.Element
 	for _, lrm := range children(state, "lrm") {

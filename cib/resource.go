@@ -2,6 +2,7 @@ package cib
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -198,7 +199,7 @@ func (r *Resource) FromHacluster() bool {
 
 // IsHelper tells whether apply or migrate made the resource to have a job done on every node.
 func (r *Resource) IsHelper() bool {
-	return r.Agent == SystemdAgent() && r.OwnMeta().Get(spec.MetaTask) != ""
+	return r.Agent == SystemdAgent() && slices.ContainsFunc(r.Ops(), func(op Op) bool { return op.Meta.Get(spec.MetaTask) != "" })
 }
 
 // Op is a configured operation. A zero Timeout is unset.
@@ -206,6 +207,8 @@ type Op struct {
 	Name              string
 	Interval, Timeout time.Duration
 	Role, OnFail      string
+	// Meta reaches the agent, which a resource's own meta attributes do not.
+	Meta Attributes
 }
 
 // Ops lists the resource's operations, then those of its template that it does not override.
@@ -219,8 +222,9 @@ func (r *Resource) Ops() []Op {
 
 func (c *CIB) op(e *etree.Element) Op {
 	interval, _ := ParseDuration(attr(e, "interval"))
-	timeout, _ := ParseDuration(cmp.Or(attr(e, "timeout"), c.attributes(e, "meta_attributes").Get("timeout")))
-	return Op{Name: attr(e, "name"), Interval: interval, Timeout: timeout, Role: attr(e, "role"), OnFail: attr(e, "on-fail")}
+	meta := c.attributes(e, "meta_attributes")
+	timeout, _ := ParseDuration(cmp.Or(attr(e, "timeout"), meta.Get("timeout")))
+	return Op{Name: attr(e, "name"), Interval: interval, Timeout: timeout, Role: attr(e, "role"), OnFail: attr(e, "on-fail"), Meta: meta}
 }
 
 func (r *Resource) opElements() []*etree.Element {

@@ -2,8 +2,23 @@ package cib
 
 import "github.com/beevik/etree"
 
-// The methods here alter the status section, to ask the scheduler "what if". Compare ignores that
-// section, so their results cannot reach a cluster.
+// The methods here make a CIB with which to ask the scheduler "what if". None is for a cluster.
+
+// SupposeUnrestrained lifts maintenance at every level, and the bans of drain and restart.
+func (c *CIB) SupposeUnrestrained() *CIB {
+	return c.edit(func(c *CIB) {
+		walk(c.doc.Root(), func(e *etree.Element) {
+			if name := attr(e, "name"); e.Tag == "nvpair" && (name == "maintenance" || name == "maintenance-mode") {
+				e.CreateAttr("value", "false")
+			}
+		})
+		for _, ban := range c.Bans() {
+			if e := c.byID[ban.ID]; e != nil && ban.Origin != ByBan {
+				c.remove(e)
+			}
+		}
+	})
+}
 
 // SupposeAttribute gives nodes, by name, a value of a transient attribute.
 func (c *CIB) SupposeAttribute(name string, values map[string]string) *CIB {

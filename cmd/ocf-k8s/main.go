@@ -33,6 +33,8 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		generateCommand(),
+		applyCommand(),
+		migrateCommand(),
 		statusCommand(),
 		doctorCommand(),
 		waitCommand(),

@@ -4,6 +4,7 @@ package definition
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -109,6 +110,7 @@ func (b *builder) addClone(entry cib.Entry, existing *cib.Resource, name string)
 	if existing == nil {
 		entry.ID = b.primitiveID(name)
 		entry.CloneID = b.cloneID(entry.ID)
+		b.keepToClusterNodes(entry.CloneID)
 	} else {
 		entry.ID, entry.Params = existing.ID, append(entry.Params, existing.Params()...).Effective()
 		if existing.Cloned() {
@@ -125,6 +127,37 @@ func (b *builder) addClone(entry cib.Entry, existing *cib.Resource, name string)
 		return entry.ID
 	}
 	return entry.CloneID
+}
+
+// keepToClusterNodes lets a new resource run on the full members of a cluster, and only there.
+func (b *builder) keepToClusterNodes(id string) {
+	location := cib.Location{Resource: id}
+	kind := cib.Expression{Attribute: "#kind", Operation: "eq", Value: "cluster"}
+	switch {
+	case b.cluster.OptIn() && id != b.VIP:
+	case slices.ContainsFunc(b.cluster.Nodes(), func(n cib.Node) bool { return n.Remote }):
+		location.Score, kind.Operation = -cib.Infinity, "ne"
+	default:
+		return
+	}
+	location.Rule = &cib.Rule{Expressions: []cib.Expression{kind}}
+	b.locate(location, "members")
+}
+
+// locate takes over a constraint with the same rule, so a group is scored once however many
+// addresses it has.
+func (b *builder) locate(location cib.Location, where string) {
+	if r := b.cluster.Resource(location.Resource); r != nil {
+		for _, other := range r.Locations() {
+			if reflect.DeepEqual(other.Rule, location.Rule) {
+				location.ID, location.Resource = other.ID, other.Resource
+			}
+		}
+	}
+	if location.ID == "" {
+		location.ID = b.claim(b.constraintID(b.label(location.Resource) + "-on-" + where))
+	}
+	b.Locations = append(b.Locations, location)
 }
 
 func interleave() cib.Attributes { return cib.Attributes{{Name: "interleave", Value: "true"}} }

@@ -60,7 +60,7 @@ func Resolve(ctx context.Context, options Options) (request Request, notes []str
 }
 
 func (r *Request) discover(ctx context.Context) (notes []string, err error) {
-	install, err := discover(ctx)
+	install, err := findControlPlane(ctx)
 	if err != nil {
 		return nil, err
 	}

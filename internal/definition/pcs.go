@@ -32,8 +32,14 @@ cp "$work/old.xml" "$work/new.xml"
 	for _, c := range d.Colocations {
 		pcs("constraint colocation add %s with %s%sscore=%s id=%s", c.Resource, c.With, continued, c.Score, c.ID)
 	}
+	if len(d.Locations) > 0 {
+		out.WriteString(`# Before 0.12, pcs takes a rule word by word.
+case $(pcs --version) in 0.10.* | 0.11.*) IFS=' ' ;; *) IFS= ;; esac
+`)
+	}
 	for _, l := range d.Locations {
-		pcs("constraint location %s rule constraint-id=%s%sscore=%s %s", l.Resource, l.ID, continued, l.Score, ruleText(l.Rule))
+		fmt.Fprintf(&out, "rule=%s\n", Quote(ruleText(l.Rule)))
+		pcs("constraint location %s rule constraint-id=%s score=%s $rule", l.Resource, l.ID, l.Score)
 	}
 	out.WriteString(`pcs cluster cib-push "$work/new.xml" diff-against="$work/old.xml"
 )

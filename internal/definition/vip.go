@@ -3,7 +3,6 @@ package definition
 import (
 	"fmt"
 	"net/netip"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,14 +76,21 @@ func (b *builder) steer() {
 		b.VIP, stickiness = existing.ID, existing.Stickiness()
 		b.checkSteerable(existing)
 	}
+	// The rules below would otherwise admit a remote node, which publishes nothing and counts as doubtful.
+	b.keepToClusterNodes(b.VIP)
 	// A doubtful holder (3/4 + 1) beats a ready rival (3/2), which beats an unready holder (1),
 	// which beats a doubtful rival (3/4).
 	test := func(value spec.Readiness) cib.Expression {
 		return cib.Expression{Attribute: b.Attribute, Operation: "eq", Value: string(value)}
 	}
 	absent := cib.Expression{Attribute: b.Attribute, Operation: "not_defined"}
-	b.prefer(existing, spec.IsReady, (stickiness*6+3)/4, cib.Rule{Expressions: []cib.Expression{test(spec.IsReady)}})
-	b.prefer(existing, spec.Doubtful, (stickiness*3+3)/4, cib.Rule{Any: true, Expressions: []cib.Expression{absent, test(spec.Doubtful)}})
+	b.prefer(spec.IsReady, (stickiness*6+3)/4, cib.Rule{Expressions: []cib.Expression{test(spec.IsReady)}})
+	b.prefer(spec.Doubtful, (stickiness*3+3)/4, cib.Rule{Any: true, Expressions: []cib.Expression{absent, test(spec.Doubtful)}})
+
+	if b.cluster.OptIn() {
+		// With no score at all, an unready node could not keep the address while none is ready.
+		b.prefer(spec.Unready, 0, cib.Rule{Expressions: []cib.Expression{test(spec.Unready)}})
+	}
 
 	// The readiness clone's stop disarms the hand-over, so it too waits for the move.
 	b.leaveBefore(ready)
@@ -168,20 +174,8 @@ func (b *builder) checkSteerable(vip *cib.Resource) {
 	}
 }
 
-// prefer scores the nodes of one readiness. A group is scored once, however many addresses it has.
-func (b *builder) prefer(vip *cib.Resource, readiness spec.Readiness, score cib.Score, rule cib.Rule) {
-	location := cib.Location{Resource: b.VIP, Score: score, Rule: &rule}
-	if vip != nil {
-		for _, other := range vip.Locations() {
-			if reflect.DeepEqual(other.Rule, &rule) {
-				location.ID, location.Resource = other.ID, other.Resource
-			}
-		}
-	}
-	if location.ID == "" {
-		location.ID = b.claim(b.constraintID(b.label(b.VIP) + "-on-" + string(readiness)))
-	}
-	b.Locations = append(b.Locations, location)
+func (b *builder) prefer(readiness spec.Readiness, score cib.Score, rule cib.Rule) {
+	b.locate(cib.Location{Resource: b.VIP, Score: score, Rule: &rule}, string(readiness))
 }
 
 // leaveBefore has the address up on its next node before a planned stop begins.
