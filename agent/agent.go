@@ -57,6 +57,7 @@ func (r *resource) reload(context.Context) error {
 	if r.Invalid != nil {
 		r.warn(fmt.Sprint("goes by unit state alone: ", r.Invalid))
 	}
+	r.remember(func() { r.record.Adopted = false })
 	return nil
 }
 

@@ -30,7 +30,7 @@ func (r *resource) own(ctx context.Context) {
 	r.remember(func() {
 		// Under another restart policy the markers still work, and no reload would help.
 		r.record.Enforced = err == nil || errors.Is(err, systemd.ErrOverridden)
-		r.record.EnforceFailed = 0
+		r.record.Resource, r.record.EnforceFailed = r.Env.Resource(), 0
 		if !r.record.Enforced {
 			r.record.EnforceFailed = mono.Now()
 		}

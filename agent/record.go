@@ -13,6 +13,10 @@ import (
 // record is what one action leaves for the next. Losing it costs a grace period or delays a
 // restart, and never causes one, so a record that cannot be read or written fails nothing.
 type record struct {
+	// Resource is the id of the resource that owns the unit.
+	Resource string
+	// Adopted is set from a probe that found the unit running until the first reload.
+	Adopted bool
 	// Enforced is set once the drop-ins are in effect; EnforceFailed is when that last went wrong.
 	Enforced      bool
 	EnforceFailed mono.Instant
@@ -35,6 +39,16 @@ func loadRecord(unit spec.Unit) (r record) {
 		return record{}
 	}
 	return r
+}
+
+// unitOf finds the unit that a resource owns, or returns "".
+func unitOf(resource string) spec.Unit {
+	for _, unit := range systemd.Owned() {
+		if resource != "" && loadRecord(unit).Resource == resource {
+			return unit
+		}
+	}
+	return ""
 }
 
 // remember saves the record if change alters it.

@@ -9,6 +9,7 @@ import (
 
 	"ocf-k8s/agent/ocf"
 	"ocf-k8s/agent/profile"
+	"ocf-k8s/agent/spec"
 	"ocf-k8s/agent/systemd"
 )
 
@@ -23,6 +24,11 @@ const (
 
 // stop needs nothing but the unit's name: a failed stop fences the node.
 func (r *resource) stop(ctx context.Context) error {
+	// Pacemaker can stop a deleted resource with no parameters at all.
+	if r.Env.Param(spec.ParamUnit) == "" {
+		r.unit = unitOf(r.Env.Resource())
+		r.record = loadRecord(r.unit)
+	}
 	if r.unit == "" {
 		r.Log.Warn(fmt.Sprint("nothing to stop: ", r.Invalid))
 		return nil

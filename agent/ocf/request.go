@@ -27,6 +27,12 @@ func (env Environment) Meta(name string) string {
 	return env(ParamPrefix + "CRM_meta_" + strings.ReplaceAll(name, "-", "_"))
 }
 
+// Resource returns the resource's id, without a clone's instance number.
+func (env Environment) Resource() string {
+	id, _, _ := strings.Cut(env("OCF_RESOURCE_INSTANCE"), ":")
+	return id
+}
+
 // IsProbe tells a one-off monitor from a recurring one.
 func (env Environment) IsProbe() bool {
 	interval := env.Meta("interval")

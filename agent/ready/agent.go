@@ -52,9 +52,12 @@ func action(do func(*resource, context.Context) error) ocf.Action {
 	}
 }
 
-// startedFile tells a resource that has lost its watcher from one that is stopped.
+// startedDir holds a file for each started attribute, with the id of its resource. It tells a
+// resource that has lost its watcher from one that is stopped.
+const startedDir = runfile.Dir + "/ready/"
+
 func (r *resource) startedFile() string {
-	return runfile.Dir + "/ready/" + r.Config.Attribute + ".started"
+	return startedDir + r.Config.Attribute
 }
 
 // attributePatience keeps a lost attribute daemon from holding up an action.
@@ -64,11 +67,20 @@ func (r *resource) start(ctx context.Context) error {
 	if r.Invalid != nil {
 		return ocf.Exit(ocf.BadArguments, r.Invalid.Error())
 	}
-	_ = runfile.Ensure(r.startedFile(), "") // without it, Pacemaker repairs a lost watcher in our place
+	_ = runfile.Ensure(r.startedFile(), r.Env.Resource()) // without it, Pacemaker repairs a lost watcher in our place
 	return r.launch(ctx, r.systemd)
 }
 
 func (r *resource) stop(ctx context.Context) error {
+	// Pacemaker can stop a deleted resource with no parameters, so the default may be another's.
+	if r.Env.Param(spec.ParamAttribute) == "" {
+		started, _ := os.ReadDir(startedDir)
+		for _, file := range started {
+			if owner, _ := os.ReadFile(startedDir + file.Name()); string(owner) == r.Env.Resource() {
+				r.Config.Attribute, r.helpers = file.Name(), helpersOf("", file.Name(), r.Env)
+			}
+		}
+	}
 	deadline, _ := ctx.Deadline()
 	ending, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
 	defer cancel()

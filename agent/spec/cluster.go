@@ -24,7 +24,7 @@ const (
 	TaskRelease Task = "release"
 )
 
-// The meta attributes of a helper resource.
+// The meta attributes of a helper resource's probe operation.
 const (
 	MetaTask  = "ocf-k8s-task"
 	MetaUnits = "ocf-k8s-units" // space-separated, each as it follows "systemd:"

@@ -143,7 +143,9 @@ func TestApplyProvesSteeringOrNamesTheObstacle(t *testing.T) {
 		ours   = `<clone id="web-clone"><primitive id="web" class="ocf" provider="k8s" type="systemd">
 <instance_attributes id="p"><nvpair id="u" name="unit" value="web.service"/></instance_attributes></primitive></clone>`
 	)
-	property := func(name, value string) string { return `<nvpair id="property" name="` + name + `" value="` + value + `"/>` }
+	property := func(name, value string) string {
+		return `<nvpair id="property" name="` + name + `" value="` + value + `"/>`
+	}
 	cases := []struct {
 		name, properties, resources, constraints string
 		code                                     int
