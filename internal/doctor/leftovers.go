@@ -53,6 +53,10 @@ func unmanaged(r *cib.Resource) []Finding {
 	switch {
 	case r.IsHelper():
 		return []Finding{warning("ocf-k8s migrate  # or apply, whichever was interrupted", "an interrupted command left its helper %s", r.ID)}
+	case r.Held() && (r.Parent == nil || !r.Parent.Held()):
+		return []Finding{warning("ocf-k8s migrate  # finishes it; --revert undoes it", "an interrupted migration left %s unmanaged", r.ID)}
+	case r.Held():
+		return nil
 	case cib.IsTrue(meta.Get("maintenance")):
 		name = "maintenance"
 	case cib.IsFalse(meta.Get("is-managed")):

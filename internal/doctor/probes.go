@@ -36,7 +36,7 @@ func fallbacks(f *Facts) (findings []Finding) {
 			continue
 		}
 		parameter := "kubeconfig --parameter-value FILE  # or mend the credentials that it has"
-		if s.Live.Outcome != health.Unusable || s.Live.Status == http.StatusNotFound {
+		if s.Plan.Endpoint.Scheme != health.HTTPS || s.Live.Outcome != health.Unusable || s.Live.Status == http.StatusNotFound {
 			parameter = "health_url --parameter-value URL"
 		}
 		harm := "is monitored by unit state alone"

@@ -106,8 +106,8 @@ func stopTimeouts(f *Facts) []Finding {
 				needed = u.Plan.Drain
 			}
 		}
-		// No timeout can cover a unit that sets no limit.
-		if needed == systemd.Forever || needed < allowed {
+		// No timeout can cover a unit that sets no limit, and one without a file shows only defaults.
+		if needed == systemd.Forever || u.Unit.Load != systemd.Loaded || needed < allowed {
 			return Finding{}
 		}
 		enough := cib.FormatDuration(definition.StopTimeout(needed))

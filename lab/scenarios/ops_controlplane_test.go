@@ -70,7 +70,7 @@ func followGettingStarted(t *testing.T, c *lab.Cluster) {
 	for _, n := range []*lab.Node{c.Nodes[0], fromSource} {
 		for _, block := range steps {
 			for _, line := range block {
-				result := n.Within(3 * time.Minute).Try("%s", line)
+				result := n.Within(3*time.Minute).Try("%s", line)
 				t.Logf("%s# %s\n%s", n.Name, line, result.Output())
 				// The lab has no fencing, which doctor names.
 				require.Equal(t, map[bool]int{true: 1}[line == "ocf-k8s doctor"], result.Code, line)

@@ -5,6 +5,7 @@ package scenarios
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -122,26 +123,27 @@ func serveStatus(t testing.TB, n *lab.Node, address string, status int) {
 // plantFaults gives n1 one resource for each fault of a unit.
 func plantFaults(t *testing.T, c *lab.Cluster) (ids []string) {
 	n := c.Nodes[0]
-	ids = strings.Fields("masked enabled activated eager slow dead squatted res_charm")
-	for _, id := range append(ids, "forgotten") {
+	ids = strings.Fields("masked enabled activated eager slow dead squatted rejected res_charm forgotten")
+	for _, id := range ids {
 		n.WriteUnit(id+".service", lab.Sleeper+"TimeoutStopSec=5\n[Install]\nWantedBy=multi-user.target\n")
 	}
 	n.WriteUnit("activated.socket", "[Socket]\nListenStream=/run/activated.sock\n")
 	n.WriteUnit("slow.service.d/slow.conf", "[Service]\nTimeoutStopSec=60\n")
 	n.Run("systemctl enable --quiet enabled; systemctl start activated.socket")
 	var definitions strings.Builder
-	for _, id := range append(ids, "forgotten") {
+	for _, id := range ids {
 		agent := map[string]string{
 			"slow": "systemd:slow", "dead": "systemd:dead",
-			"squatted": "ocf:k8s:systemd params unit=squatted health_url=http://127.0.0.1:8080/ op monitor interval=1s",
+			"squatted": "ocf:k8s:systemd params unit=squatted health_url=http://127.0.0.1:8080/",
+			"rejected": "ocf:k8s:systemd params unit=rejected health_url=http://127.0.0.1:8081/ op monitor interval=1s",
 		}[id]
 		if agent == "" {
 			agent = "ocf:k8s:systemd params unit=" + id
 		}
 		fmt.Fprintf(&definitions, "primitive %[1]s %[2]s op stop timeout=20s\nlocation %[1]s-on-n1 %[1]s resource-discovery=exclusive inf: n1\n", id, agent)
 	}
-	n.Run("systemctl start squatted")
-	serveStatus(t, n, "127.0.0.1:8080", http.StatusUnauthorized)
+	n.Run("systemd-run --quiet --unit squatter python3 -m http.server --bind 127.0.0.1 8080; systemctl start squatted rejected")
+	serveStatus(t, n, "127.0.0.1:8081", http.StatusUnauthorized)
 	c.Configure("%s", &definitions)
 	c.AwaitHealthy()
 
@@ -170,8 +172,8 @@ func doctorNamesAndCuresFaults(t *testing.T, c *lab.Cluster) {
 	found := diagnose(t, n)
 	found.expect(t, "stop-timeout", "slow allows a stop 20s, but slow.service may take 1m0s")
 	found.expect(t, "migration-reverted", "res_charm is systemd:res_charm again")
-	found.expect(t, "port", "127.0.0.1:8080, the address of squatted.service, is held by")
-	found.expect(t, "probe-fallback", "squatted is monitored by unit state alone")
+	found.expect(t, "port", "127.0.0.1:8080, the address of squatted.service, is held by python3")
+	found.expect(t, "probe-fallback", "rejected is monitored by unit state alone: 127.0.0.1:8081/ answers 401")
 
 	// These remedies need no thought, so they are run as printed.
 	cured := map[string]string{
@@ -192,11 +194,12 @@ func doctorNamesAndCuresFaults(t *testing.T, c *lab.Cluster) {
 		}
 		return nil
 	})
-	c.Run("crm_attribute --name stop-orphan-resources --delete; systemctl stop forgotten")
-	c.Run("cibadmin --replace --scope configuration --xml-pipe <<<%s", lab.Quote(pristine))
-	for _, id := range ids {
-		n.AwaitState(id+".service", "inactive")
+	n.Run("systemctl stop forgotten squatter")
+	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return id == "forgotten" }) {
+		n.Run("crm_resource --resource %s --meta --set-parameter target-role --parameter-value Stopped", id)
 	}
+	c.AwaitIdle()
+	c.Run("cibadmin --replace --scope configuration --xml-pipe <<<%s", lab.Quote(pristine))
 }
 
 func removalWaitsForTheRevert(t *testing.T, c *lab.Cluster) {
