@@ -23,8 +23,7 @@ const (
 	savedCIB     = "/var/lib/pacemaker/cib/cib.xml"
 	corosyncConf = "/etc/corosync/corosync.conf"
 
-	clusterPatience = 20 * time.Second
-	nodePatience    = 8 * time.Second
+	nodePatience = 8 * time.Second
 )
 
 // Facts are all that the checks read.
@@ -80,8 +79,6 @@ func Gather(ctx context.Context) (*Facts, error) {
 }
 
 func (f *Facts) readCluster(ctx context.Context) {
-	ctx, cancel := context.WithTimeoutCause(ctx, clusterPatience, fmt.Errorf("no answer in %v", clusterPatience))
-	defer cancel()
 	if f.Cluster, f.Here, f.ClusterErr = view.ReadHere(ctx); f.Here == "" {
 		f.Here, _ = os.Hostname()
 	}

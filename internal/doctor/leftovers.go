@@ -49,7 +49,8 @@ func maintenance(f *Facts) (findings []Finding) {
 }
 
 func unmanaged(r *cib.Resource) []Finding {
-	meta, name := r.OwnMeta(), ""
+	var name string
+	meta := r.OwnMeta()
 	switch {
 	case r.IsHelper():
 		return []Finding{warning("ocf-k8s migrate  # or apply, whichever was interrupted", "an interrupted command left its helper %s", r.ID)}

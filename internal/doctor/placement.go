@@ -26,8 +26,8 @@ func vipHealth(f *Facts) (findings []Finding) {
 // tiedToServices marks the outermost resources that hold a service, or move with one.
 func tiedToServices(c *cib.CIB) map[*cib.Resource]bool {
 	tied := map[*cib.Resource]bool{}
-	for _, r := range c.Primitives() {
-		tied[r.Top()] = tied[r.Top()] || !r.Address().IsValid()
+	for _, r := range c.Resources() {
+		tied[r.Top()] = tied[r.Top()] || r.Kind == cib.Bundle || r.Kind == cib.Primitive && !r.Address().IsValid()
 	}
 	for _, colocation := range c.Colocations() {
 		follower, leader := c.Resource(colocation.Resource), c.Resource(colocation.With)

@@ -27,6 +27,8 @@ type Report struct {
 	Failures []Failure `json:"failures"`
 	// Problems are what is wrong now, each as a sentence.
 	Problems []string `json:"problems"`
+	// NotChecked says why Local is empty, if it should not be.
+	NotChecked string `json:"not_checked,omitempty"`
 }
 
 // NodeState is a node's part in the cluster.
@@ -88,17 +90,12 @@ type Failure struct {
 	Recovered  bool      `json:"recovered"`
 }
 
-const (
-	clusterPatience = 20 * time.Second
-	// A probe gets half of nodePatience.
-	nodePatience = 4 * time.Second
-)
+// A probe gets half of nodePatience.
+const nodePatience = 4 * time.Second
 
 // Gather fails only where the cluster cannot be read.
 func Gather(ctx context.Context) (Report, error) {
-	reading, cancel := context.WithTimeoutCause(ctx, clusterPatience, fmt.Errorf("no answer in %v", clusterPatience))
-	defer cancel()
-	c, here, err := view.ReadHere(reading)
+	c, here, err := view.ReadHere(ctx)
 	if err != nil {
 		return Report{}, err
 	}
@@ -107,7 +104,7 @@ func Gather(ctx context.Context) (Report, error) {
 	services := local.Services(inspecting, c.CIB)
 	if err := local.Inspect(inspecting, services, false); err != nil {
 		report := Of(c, here, nil)
-		report.Problems = append(report.Problems, "cannot read this node's services: "+err.Error())
+		report.NotChecked = "cannot read this node's services: " + err.Error()
 		return report, context.Cause(ctx)
 	}
 	return Of(c, here, services), context.Cause(ctx)

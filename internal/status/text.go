@@ -198,12 +198,20 @@ func (r Service) healthCell() cell {
 
 func (r Report) drawFailures(s *screen.Screen) {
 	drawList(s, "Failures", r.Failures, func(f Failure) cell {
-		line := fmt.Sprintf("%v ago on %s, %s of %s: %s", time.Duration(f.AgeSeconds)*time.Second, f.Node, f.Action, f.Resource, f.Reason)
+		line := fmt.Sprintf("%s ago on %s, %s of %s: %s", f.age(), f.Node, f.Action, f.Resource, f.Reason)
 		if f.Recovered {
 			return cell{Text: line + " (recovered)", Tone: screen.Notable}
 		}
 		return cell{Text: line, Tone: screen.Bad}
 	})
+}
+
+func (f Failure) age() string {
+	const day = 24 * 60 * 60
+	if f.AgeSeconds >= 2*day {
+		return screen.Count(f.AgeSeconds/day, "day")
+	}
+	return (time.Duration(f.AgeSeconds) * time.Second).String()
 }
 
 func drawList[Item any](s *screen.Screen, title string, items []Item, line func(Item) cell) {

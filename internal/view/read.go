@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"ocf-k8s/internal/pacemaker"
@@ -18,19 +19,27 @@ func Read(ctx context.Context) (*Cluster, error) {
 	return Of(c, time.Now()), nil
 }
 
-// ReadHere is Read, with this node's name.
-func ReadHere(ctx context.Context) (cluster *Cluster, here string, err error) {
-	named := make(chan error)
-	go func() {
-		var err error
-		here, err = pacemaker.LocalNode(ctx)
-		named <- err
-	}()
-	cluster, err = Read(ctx)
-	if nameErr := <-named; err == nil {
-		err = nameErr
+// here is this node's name in the cluster. Only a node that does not go by its host name costs a
+// question to Pacemaker.
+func (c *Cluster) here(ctx context.Context) (string, error) {
+	host, _ := os.Hostname() // no node is named ""
+	if _, err := c.Node(host); err == nil {
+		return host, nil
 	}
-	return cluster, here, err
+	return pacemaker.LocalNode(ctx)
+}
+
+// ReadHere is Read with this node's name, for a report that somebody is waiting for.
+func ReadHere(ctx context.Context) (*Cluster, string, error) {
+	const patience = 20 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer in %v", patience))
+	defer cancel()
+	c, err := Read(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	here, err := c.here(ctx)
+	return c, here, err
 }
 
 // ErrTimedOut is part of the error of a wait that reached its deadline.

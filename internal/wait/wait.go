@@ -61,7 +61,8 @@ func (r *Report) check(ctx context.Context, options Options) (waitingFor string,
 		return "Pacemaker, which is not running on this node", nil
 	case err != nil:
 		return "", err
-	case !c.CIB.HasQuorum():
+	// A node that has just started still shows the quorum that it last saved.
+	case !c.CIB.HasQuorum(), !slices.ContainsFunc(c.Nodes, func(node view.Node) bool { return node.Online }):
 		return "quorum", nil
 	}
 	if outstanding, err := pacemaker.Outstanding(ctx, c.CIB); outstanding != "" || err != nil {

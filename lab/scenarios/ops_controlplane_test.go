@@ -134,7 +134,7 @@ func waitsForPods(t *testing.T, c *lab.Cluster) {
 	}
 	out := c.Run("HTTPS_PROXY=http://127.0.0.1:1 ocf-k8s wait --pods --timeout 30s")
 	assert.Contains(t, out, "Not waiting for 46 pods that ended: failed-0 (Failed: Evicted)")
-	assert.Contains(t, out, fmt.Sprintf("https://%s:6443 is ready; kube-system has %d ready pods", lab.VIP, serving))
+	assert.Contains(t, out, fmt.Sprintf("%s is ready; kube-system has %d ready pods", lab.API(lab.VIP, ""), serving))
 
 	addPod(t, c, "stuck", `{"phase":"Pending"}`)
 	result := c.Nodes[0].Try("ocf-k8s wait --pods --timeout 3s")
