@@ -18,9 +18,11 @@ import (
 const (
 	downloadLimit = 15 * time.Minute
 
-	kubernetesPackages = "kubernetes-server=1.34 kubernetes-client=1.34"
-	hostPackages       = "mmdebstrap systemd-container iproute2 util-linux debian-archive-keyring"
-	nodePackages       = "systemd,systemd-sysv,dbus,pacemaker,pacemaker-cli-utils,corosync,crmsh,pcs," +
+	// Kubernetes is the release that clusters run.
+	Kubernetes = "1.34"
+
+	hostPackages = "mmdebstrap systemd-container iproute2 util-linux debian-archive-keyring"
+	nodePackages = "systemd,systemd-sysv,dbus,pacemaker,pacemaker-cli-utils,corosync,crmsh,pcs," +
 		"resource-agents,iproute2,curl,procps,ca-certificates,libxml2-utils,haproxy,keepalived," +
 		"etcd-server,etcd-client,nftables,make,man-db"
 )
@@ -84,6 +86,13 @@ func kubernetesDir(t testing.TB) string {
 	if dir := os.Getenv("KUBE_BIN"); dir != "" {
 		return dir
 	}
+	return KubernetesRelease(t, Kubernetes)
+}
+
+// KubernetesRelease returns the directory that holds conda-forge's build of a release such as "1.20".
+func KubernetesRelease(t testing.TB, version string) string {
+	t.Helper()
+	kubernetesPackages := fmt.Sprintf("kubernetes-server=%[1]s kubernetes-client=%[1]s", version)
 	return cached(t, "kubernetes", kubernetesPackages, func(dir string) {
 		if _, err := exec.LookPath("micromamba"); err != nil {
 			skip(t, "no Kubernetes binaries: install micromamba, or set KUBE_BIN to the server/bin directory of a Kubernetes server release")
