@@ -206,6 +206,9 @@ func (r *Report) addService(node view.Node, source local.Service) {
 	if service.Health != "" && service.Health != health.Pass {
 		service.Detail = cmp.Or(source.Blind(), source.Answer())
 	}
+	if stranger := source.Listener.Stranger; stranger != "" && service.Health == "" {
+		service.Health, service.Detail = health.Unusable, source.Plan.Endpoint.Address()+" is held by "+stranger
+	}
 	switch {
 	case source.Contradicts(service.Pacemaker):
 		service.Disagrees = true

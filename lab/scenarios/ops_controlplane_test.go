@@ -40,6 +40,31 @@ func TestOperatingAControlPlane(t *testing.T) {
 	}
 }
 
+func TestSoakOperatingAnObservedControlPlane(t *testing.T) {
+	c := lab.Boot(t, lab.Options{Kubernetes: true})
+	here := c.Nodes[0]
+	c.Each(func(n *lab.Node) { n.Run("systemctl start %s", lab.APIServer) })
+	assert.Contains(t, c.Run("ocf-k8s wait --timeout 90s"), "127.0.0.1:6443 is ready", "before the cluster knows of it")
+	assert.Equal(t, []string{"fencing"}, diagnose(t, here).checks())
+
+	c.Run("ocf-k8s apply --observe --vip %s/24 --yes; ocf-k8s wait", lab.VIP)
+	assert.Equal(t, []string{"fencing"}, diagnose(t, here).checks())
+	assertRefused(t, here, 1, "ocf-k8s restart --yes", "manages no cloned unit")
+	drainsUnderLoad(t, c)
+
+	c.Run("ocf-k8s apply --yes %s; ocf-k8s wait", lab.Etcd)
+	before, servers, traffic := c.PIDs(lab.Etcd), c.PIDs(lab.APIServer), c.AskVIP()
+	t.Log(here.Within(5 * time.Minute).Run("ocf-k8s restart --yes etcd"))
+	report := traffic.Stop()
+	t.Log(report)
+	assert.Zero(t, report.Refused, report)
+	assertRestarted(t, before, c.PIDs(lab.Etcd))
+	assert.Equal(t, servers, c.PIDs(lab.APIServer))
+
+	here.Run("systemctl stop %s", lab.APIServer)
+	diagnose(t, here).expect(t, "health", "the cluster only observes it")
+}
+
 // pageBlocks returns the lines of each sh block of a page.
 func pageBlocks(t *testing.T, page string) (blocks [][]string) {
 	text, err := os.ReadFile(filepath.Join(lab.Checkout(t), page))
@@ -196,9 +221,7 @@ func restartsUnderLoad(t *testing.T, c *lab.Cluster) {
 	t.Logf("%v; %s runs of kubectl complained of: %q", report, seen.Stdout, seen.Stderr)
 	assert.Zero(t, report.Refused, report)
 	assert.LessOrEqual(t, report.Failed, mostInFlight, report)
-	for instance, pid := range c.PIDs(lab.APIServer) {
-		assert.NotContains(t, []int{0, before[instance]}, pid, instance)
-	}
+	assertRestarted(t, before, c.PIDs(lab.APIServer))
 	assertNoBan(t, c)
 	assert.Empty(t, c.Status().Failures)
 }

@@ -103,3 +103,10 @@ func assertRefused(t testing.TB, n *lab.Node, code int, command, says string) {
 	assert.Contains(t, result.Stderr, says, command)
 	assert.NotContains(t, result.Stderr, "\n", command)
 }
+
+func assertRestarted(t testing.TB, before, after map[string]int) {
+	t.Helper()
+	for instance, old := range before {
+		assert.NotContains(t, []int{0, old}, after[instance], instance)
+	}
+}

@@ -86,9 +86,7 @@ func restartSurvivesSignals(t *testing.T, c *lab.Cluster) {
 	c.Run("ocf-k8s wait")
 	before := c.PIDs("web.service")
 	assert.Contains(t, c.Nodes[1].Run("ocf-k8s restart --yes web"), "takes over")
-	for instance, pid := range c.PIDs("web.service") {
-		assert.NotContains(t, []int{0, before[instance]}, pid, instance)
-	}
+	assertRestarted(t, before, c.PIDs("web.service"))
 	assertNoBan(t, c)
 }
 
