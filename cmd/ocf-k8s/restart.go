@@ -62,6 +62,9 @@ func describeRestart(plan rolling.Plan, say func(string)) {
 	if len(plan.Leftovers) > 0 {
 		say("It takes over from a restart that did not finish.")
 	}
+	if !plan.KnowsReadiness {
+		say("Nothing publishes readiness, so a node counts as back once Pacemaker has started its instance.")
+	}
 	for _, vip := range plan.Unsteered {
 		say(fmt.Sprintf("%s does not follow readiness, so it is not moved first; `ocf-k8s apply --vip %[1]s` would change that.", vip.Address()))
 	}

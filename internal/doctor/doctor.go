@@ -51,6 +51,8 @@ const (
 	configuration source = iota
 	liveCluster
 	thisNode
+	// apiFlags are those of a running API server. A node that has none lacks nothing.
+	apiFlags
 )
 
 type check struct {
@@ -61,7 +63,7 @@ type check struct {
 
 func checks() []check {
 	saved, live, host := []source{configuration}, []source{liveCluster}, []source{thisNode}
-	savedAndHost := []source{configuration, thisNode}
+	savedAndHost, etcd := []source{configuration, thisNode}, []source{thisNode, apiFlags}
 	return []check{
 		{"quorum", live, quorum},
 		{"node-offline", live, offlineNodes},
@@ -87,8 +89,8 @@ func checks() []check {
 		{"probe-fallback", host, fallbacks},
 		{"certificate", host, certificates},
 		{"port", host, ports},
-		{"etcd-endpoint", host, etcdEndpoints},
-		{"etcd-quorum", host, etcdQuorum},
+		{"etcd-endpoint", etcd, etcdEndpoints},
+		{"etcd-quorum", etcd, etcdQuorum},
 	}
 }
 

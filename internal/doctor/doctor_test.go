@@ -161,6 +161,15 @@ func TestEveryCheckPassesOrIsReportedAsNotRun(t *testing.T) {
 	assert.Contains(t, Examine(saved).Passed, "fencing")
 }
 
+func TestEtcdIsNotPassedUnasked(t *testing.T) {
+	facts := factsOf(t)
+	facts.Services = local.Services(t.Context(), facts.Cluster.CIB)
+	facts.Services[0].Unit.Active = systemd.Failed
+	gaps := Examine(facts).Gaps
+	require.Len(t, gaps, 1)
+	assert.Equal(t, []string{"etcd-endpoint", "etcd-quorum"}, gaps[0].Checks)
+}
+
 func TestMembersAreReadFromTheNodeList(t *testing.T) {
 	conf := "totem {\r\n\tcluster_name: a\r\n}\r\nnodelist {\r\n node {\r\n  # name: node1\r\n  ring0_addr: fd00::1\r\n  nodeid:1000\r\n }\r\n}\r\n"
 	assert.Equal(t, []string{"fd00::1", "1000"}, members(conf))

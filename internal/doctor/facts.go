@@ -60,9 +60,15 @@ func (f *Facts) lacks(sources []source) error {
 			return f.ClusterErr
 		case needed == thisNode && f.NodeErr != nil:
 			return f.NodeErr
+		case needed == apiFlags && slices.ContainsFunc(f.Services, isStoppedAPIServer):
+			return errors.New("the API server is not running here, so its etcd endpoints are unknown; ask on another node")
 		}
 	}
 	return nil
+}
+
+func isStoppedAPIServer(s local.Service) bool {
+	return s.Component() == spec.APIServer && s.Unit.Down()
 }
 
 // Gather reads what it can. It fails only for a user who could read nothing.

@@ -112,7 +112,7 @@ func etcdQuorum(f *Facts) (findings []Finding) {
 		}
 		if len(s.Etcd) > 0 && !slices.ContainsFunc(s.Etcd, provesLittle) {
 			findings = append(findings, failure(etcdctl(s.Plan.Etcd...)+"  # then bring a majority back; restarting API servers will not help",
-				"etcd has no quorum that this node can reach: none of its %d endpoints is healthy", len(s.Etcd)))
+				"etcd has no quorum that this node can reach, or has raised an alarm: none of its %d endpoints is healthy", len(s.Etcd)))
 		}
 	}
 	return unique(findings)

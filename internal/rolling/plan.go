@@ -20,6 +20,8 @@ type Plan struct {
 	Leftovers []cib.Ban
 	// Unsteered are the addresses that will stay on a node while it restarts.
 	Unsteered []view.VIP
+	// KnowsReadiness is false where a node can only be seen to have started.
+	KnowsReadiness bool
 }
 
 // PlanRestart plans for the clone that name stands for: by its id, a primitive's or a unit's name.
@@ -29,7 +31,7 @@ func PlanRestart(c *view.Cluster, name string) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Clone: r.Top()}
+	plan := Plan{Clone: r.Top(), KnowsReadiness: len(c.Publishers()) > 0}
 	if err := checkRestartable(c, plan.Clone); err != nil {
 		return Plan{}, fmt.Errorf("cannot restart %s: %w", plan.Clone.ID, err)
 	}

@@ -140,7 +140,8 @@ func (t *turn) start(ctx context.Context) error {
 	}
 	return t.watch(ctx, func(c *view.Cluster, node view.Node) string {
 		// A clone with fewer instances than nodes has started this one elsewhere.
-		moved := !runs(node, t.Clone) && len(c.StartedOn(t.Clone.Primitives()[0])) >= len(t.Nodes)
+		moved := t.Clone.Meta("clone-max") != "" && node.State(t.Clone.Primitives()[0]) == cib.Stopped &&
+			len(c.StartedOn(t.Clone.Primitives()[0])) >= len(t.Nodes)
 		if moved {
 			return t.awaitedEtcd(ctx, c)
 		}
