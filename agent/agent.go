@@ -57,7 +57,6 @@ func (r *resource) reload(context.Context) error {
 	if r.Invalid != nil {
 		r.warn(fmt.Sprint("goes by unit state alone: ", r.Invalid))
 	}
-	r.remember(func() { r.record.Adopted = false })
 	return nil
 }
 

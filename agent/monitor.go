@@ -46,7 +46,6 @@ func (r *resource) monitorRunning(ctx context.Context, now systemd.Snapshot) err
 	if now.Leaving() {
 		return nil
 	}
-	r.sweepProbeCopies(ctx)
 	if r.Invalid == nil && r.Config.HealthURL == "" && profile.ServiceOf(r.Config).Component == spec.ProfileNone {
 		r.remember(func() { r.record.Liveness = liveness{Run: now.Began} })
 		return nil
@@ -142,7 +141,6 @@ func (r *resource) probe(ctx context.Context) error {
 			return err
 		case now.Running() && !now.Leaving(), r.awaitsQuorum(now):
 			r.remember(func() { r.record.Restarts, r.record.Etcd.Published = now.Restarts, verdictUnknown })
-			r.noteAdoption()
 			return r.adopt(ctx, now)
 		case now.Down():
 			return r.probeDown(ctx, now)

@@ -15,8 +15,6 @@ import (
 type record struct {
 	// Resource is the id of the resource that owns the unit.
 	Resource string
-	// Adopted is set from a probe that found the unit running until the first reload.
-	Adopted bool
 	// Enforced is set once the drop-ins are in effect; EnforceFailed is when that last went wrong.
 	Enforced      bool
 	EnforceFailed mono.Instant

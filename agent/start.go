@@ -79,6 +79,8 @@ type startup struct {
 	up       time.Time
 	liveness liveness
 	stranger string
+	// checks are those that the server named in its last answer.
+	checks []string
 }
 
 func (s *startup) launch(ctx context.Context) (err error) {
@@ -223,11 +225,12 @@ func (s *startup) healthSettled(ctx context.Context) bool {
 	defer cancel()
 	path := plan.Live
 	if plan.Component == spec.APIServer {
-		path = plan.Ready(nil) // dependants need more than liveness
+		path = plan.Ready(s.checks) // dependants need more than liveness
 	}
 	prober := health.Prober{Endpoint: plan.Endpoint}
 	defer prober.Close()
 	result := askLive(ctx, &prober, plan, path)
+	s.checks = result.Checks
 	if result.Answered && !listener.Ours {
 		// It may have begun to listen only now.
 		listener = plan.Endpoint.Listener(ctx, s.cgroup.PIDs)

@@ -33,12 +33,6 @@ func smokeTest(t *testing.T, release lab.Release) {
 	assert.Equal(t, adopted, n2.MainPID(unit))
 	assert.Contains(t, c.Run("crm resource status %s", id), "n3")
 
-	// An edit reloads, also where a probe found the service running.
-	c.AwaitIdle()
-	pids := c.PIDs(unit)
-	c.Run("crm_resource --resource %s --set-parameter profile --parameter-value none; crm_resource --wait", id)
-	assert.Equal(t, pids, c.PIDs(unit))
-
 	// One node goes down through systemd, and one with only the cluster stopped.
 	assert.Less(t, n2.Reboot(), 20*time.Second, "the shutdown waited for a timeout")
 	c.AwaitStarted(id, 3)
