@@ -75,7 +75,7 @@ func (c *Cluster) layControlPlane() {
 	var peers, endpoints []string
 	for _, n := range c.Nodes {
 		peers = append(peers, fmt.Sprintf("%s=http://%s:2380", n.Name, n.IP))
-		endpoints = append(endpoints, fmt.Sprintf("https://%s:2379", n.IP))
+		endpoints = append(endpoints, "https://"+n.IP+":2379")
 	}
 	serviceAccount := c.pki.issue(c.t, "service-accounts", certificateLife)
 	c.Each(func(n *Node) {
