@@ -65,11 +65,29 @@ func (c *CIB) With(d Definition) *CIB {
 	})
 }
 
-// Without removes top-level resources that no constraint names.
+// Without removes top-level resources, and the location constraints on them.
 func (c *CIB) Without(resources []*Resource) *CIB {
 	return c.edit(func(c *CIB) {
 		for _, r := range resources {
 			c.remove(c.Resource(r.ID).element)
+			for _, location := range children(c.section("constraints"), "rsc_location") {
+				if attr(location, "rsc") == r.ID {
+					c.remove(location)
+				}
+			}
+		}
+	})
+}
+
+// WithoutProbes keeps every node from probing the resources again.
+func (c *CIB) WithoutProbes(resources []*Resource) *CIB {
+	everywhere := &Rule{Expressions: []Expression{{Attribute: "#uname", Operation: "defined"}}}
+	return c.edit(func(c *CIB) {
+		for _, r := range resources {
+			if id := r.ID + "-unprobed"; !c.HasID(id) {
+				e := c.add(c.section("constraints"), "rsc_location", id, Attribute{"rsc", r.ID}, Attribute{"resource-discovery", "never"})
+				c.fillLocation(e, Location{ID: id, Score: -Infinity, Rule: everywhere})
+			}
 		}
 	})
 }

@@ -16,6 +16,9 @@ type choice struct {
 }
 
 func (d Direction) applies(r *Resource) bool {
+	if r.Kind != Primitive && r.Kind != Template {
+		return false
+	}
 	if d == ToAgent {
 		return r.Agent.Class == SystemdClass
 	}
@@ -30,17 +33,19 @@ func (c *CIB) choose(direction Direction, names []string) (chosen []choice, left
 	}
 	reasons := map[*Resource]string{}
 	users := map[*etree.Element][]*Resource{}
-	borrowers := c.operationBorrowers()
 	for _, r := range c.resources {
 		users[r.template] = append(users[r.template], r)
 		if wanted[r] {
-			reasons[r] = r.obstacle(direction, borrowers[r.element.SelectElement("operations")], wanted)
+			reasons[r] = r.obstacle(direction)
 		}
 	}
 	units := map[*Resource]string{}
-	for _, r := range c.resources {
-		if r.Kind == Template && wanted[r] {
-			units[r] = settleTemplate(r, users[r.element], wanted, reasons)
+	// Leaving one resource can make it unsafe to convert another.
+	for again := true; again; again = direction == ToAgent && c.protectBorrowers(wanted, reasons) {
+		for _, r := range c.resources {
+			if r.Kind == Template && wanted[r] {
+				units[r] = settleTemplate(r, users[r.element], wanted, reasons)
+			}
 		}
 	}
 	for _, r := range c.resources {
@@ -99,14 +104,20 @@ func (c *CIB) lookUp(name string) []*Resource {
 	return found
 }
 
-func (c *CIB) operationBorrowers() map[*etree.Element][]*Resource {
-	borrowers := map[*etree.Element][]*Resource{}
-	for _, r := range c.resources {
-		if list := c.byID[attr(r.element.SelectElement("operations"), "id-ref")]; list != nil {
-			borrowers[list] = append(borrowers[list], r)
+// protectBorrowers leaves each resource whose raised timeouts would reach one that is not being
+// converted, and tells whether it found any.
+func (c *CIB) protectBorrowers(wanted map[*Resource]bool, reasons map[*Resource]string) (found bool) {
+	converts := func(r *Resource) bool { return wanted[r] && reasons[r] == "" }
+	for _, borrower := range c.resources {
+		list := c.byID[attr(borrower.element.SelectElement("operations"), "id-ref")]
+		if list == nil || converts(borrower) {
+			continue
+		}
+		if owner := c.Resource(attr(list.Parent(), "id")); converts(owner) && len(owner.shortTimeouts()) > 0 {
+			reasons[owner], found = "its timeouts are too short, and raising them would change those of "+borrower.ID, true
 		}
 	}
-	return borrowers
+	return found
 }
 
 // settleTemplate makes a template and its users convert together or not at all, and gives their unit.
@@ -144,7 +155,7 @@ func (r *Resource) unitAsTyped() string {
 }
 
 // obstacle says why the resource cannot be converted safely, or is "".
-func (r *Resource) obstacle(direction Direction, borrowers []*Resource, wanted map[*Resource]bool) string {
+func (r *Resource) obstacle(direction Direction) string {
 	top, unit := r.Top(), r.unitAsTyped()
 	_, badUnit := spec.ParseUnit(unit)
 	switch {
@@ -168,9 +179,6 @@ func (r *Resource) obstacle(direction Direction, borrowers []*Resource, wanted m
 	params := append(Attributes{{string(spec.ParamUnit), unit}}, r.Params()...)
 	if _, err := systemdSpec().Parse(func(name spec.ParamName) string { return params.Get(string(name)) }); err != nil {
 		return "the agent would reject a parameter that the class ignores: " + err.Error()
-	}
-	if i := slices.IndexFunc(borrowers, func(other *Resource) bool { return !wanted[other] }); i >= 0 && len(r.shortTimeouts()) > 0 {
-		return "its timeouts are too short, and raising them would change those of " + borrowers[i].ID
 	}
 	return ""
 }

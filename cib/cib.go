@@ -19,8 +19,11 @@ type CIB struct {
 	resource  map[string]*Resource
 }
 
-func index(doc *etree.Document) *CIB {
-	c := &CIB{doc: doc, byID: map[string]*etree.Element{}, resource: map[string]*Resource{}}
+func index(doc *etree.Document) *CIB { return indexLike(doc, &CIB{}) }
+
+// indexLike takes the size of its maps from a CIB that is nearly the same.
+func indexLike(doc *etree.Document, like *CIB) *CIB {
+	c := &CIB{doc: doc, byID: make(map[string]*etree.Element, len(like.byID)), resource: make(map[string]*Resource, len(like.resource))}
 	walk(c.configuration(), func(e *etree.Element) {
 		if id := attr(e, "id"); id != "" && !refersByID(e) {
 			c.byID[id] = e
@@ -45,9 +48,9 @@ func refersByID(e *etree.Element) bool {
 
 // edit returns a copy that change has altered. change must look elements up in the copy it is given.
 func (c *CIB) edit(change func(*CIB)) *CIB {
-	draft := index(c.doc.Copy())
+	draft := indexLike(c.doc.Copy(), c)
 	change(draft)
-	return index(draft.doc)
+	return indexLike(draft.doc, draft)
 }
 
 // Bytes prints the CIB as UTF-8 XML, laid out as it was read.
@@ -127,10 +130,14 @@ func walk(e *etree.Element, visit func(*etree.Element)) {
 }
 
 func attr(e *etree.Element, key string) string {
-	if e == nil {
-		return ""
+	if e != nil {
+		for i := range e.Attr {
+			if e.Attr[i].Key == key {
+				return e.Attr[i].Value
+			}
+		}
 	}
-	return e.SelectAttrValue(key, "")
+	return ""
 }
 
 func number(e *etree.Element, key string) int {
@@ -142,5 +149,11 @@ func children(e *etree.Element, tag string) []*etree.Element {
 	if e == nil {
 		return nil
 	}
-	return e.SelectElements(tag)
+	var found []*etree.Element
+	for _, token := range e.Child {
+		if child, ok := token.(*etree.Element); ok && child.Tag == tag {
+			found = append(found, child)
+		}
+	}
+	return found
 }

@@ -39,6 +39,7 @@ func Parse(data []byte) (*CIB, error) {
 	if text[0] != '<' {
 		return nil, notXML(text)
 	}
+	text = unwrapValues(text)
 	doc := etree.NewDocument()
 	doc.ReadSettings = etree.ReadSettings{MaxDepth: MaxDepth, CharsetReader: charsetReader(decoded)}
 	if err := doc.ReadFromBytes(text); err != nil {
@@ -67,6 +68,37 @@ func charsetReader(decoded bool) func(string, io.Reader) (io.Reader, error) {
 		}
 		return encoding.NewDecoder().Reader(input), nil
 	}
+}
+
+// unwrapValues turns a line break or tab inside an attribute's value into a space. XML requires
+// that and Pacemaker does it, but Go's decoder does not, so we would write back another value.
+func unwrapValues(text []byte) []byte {
+	out := text[:0]
+	var inTag bool
+	var quote byte
+	for i := 0; i < len(text); i++ {
+		b := text[i]
+		switch {
+		case b > '>':
+		case quote != 0 && b == '\r' && bytes.HasPrefix(text[i+1:], []byte("\n")):
+			continue
+		case quote != 0 && (b == '\r' || b == '\n' || b == '\t'):
+			b = ' '
+		case quote != 0 && b == quote:
+			quote = 0
+		case quote != 0:
+		case inTag && (b == '"' || b == '\''):
+			quote = b
+		case b == '<' && bytes.HasPrefix(text[i:], []byte("<!--")):
+			comment, _, _ := bytes.Cut(text[i:], []byte("-->"))
+			out, i = append(out, comment...), i+len(comment)-1
+			continue
+		case b == '<' || b == '>':
+			inTag = b == '<' && !bytes.HasPrefix(text[i:], []byte("<!")) && !bytes.HasPrefix(text[i:], []byte("<?"))
+		}
+		out = append(out, b)
+	}
+	return out
 }
 
 func notXML(text []byte) error {

@@ -79,7 +79,10 @@ func (c *CIB) indexResources(elements []*etree.Element, parent *Resource) {
 		if kind == "" {
 			continue
 		}
-		r := &Resource{ID: attr(e, "id"), Kind: kind, Parent: parent, cib: c, element: e, template: c.byID[attr(e, "template")]}
+		r := &Resource{ID: attr(e, "id"), Kind: kind, Parent: parent, cib: c, element: e}
+		if template := c.byID[attr(e, "template")]; kind == Primitive && template != nil && kindOf(template) == Template {
+			r.template = template
+		}
 		r.Agent = agentOf(cmp.Or(r.template, e))
 		c.resources = append(c.resources, r)
 		c.resource[r.ID] = r

@@ -26,6 +26,11 @@ func makePlan(request definition.Request, c *cib.CIB) (plan, error) {
 		return plan{}, fmt.Errorf("a migration was interrupted and left %s unmanaged; finish it with `ocf-k8s migrate`, "+
 			"or undo it with `ocf-k8s migrate --revert`", change.List(cib.IDs(held)))
 	}
+	isFenceDevice := func(r *cib.Resource) bool { return r.Agent.Class == "stonith" }
+	if c.Fences() && !cib.IsTrue(c.Property("have-watchdog")) && !slices.ContainsFunc(c.Primitives(), isFenceDevice) {
+		return plan{}, errors.New("fencing is on and there is no fence device, so Pacemaker would start nothing; " +
+			"define one, or decide to go without with `crm_attribute --name stonith-enabled --update false`")
+	}
 	p := plan{old: c.Without(change.Helpers(c))}
 	if p.design = definition.Build(request, p.old); len(p.design.Conflicts) > 0 {
 		return plan{}, errors.New(strings.Join(p.design.Conflicts, "; "))
@@ -86,7 +91,7 @@ func (p plan) renew(ctx context.Context, request definition.Request, c *cib.CIB,
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Equal(fresh.lines, p.lines) {
+	if !slices.Equal(fresh.lines, p.lines) || len(change.Helpers(c)) > 0 {
 		return nil, errors.New("nothing was applied: somebody has edited these resources since the change was shown; run the command again")
 	}
 	if len(cib.Compare(p.old, fresh.old)) > 0 {
@@ -108,7 +113,7 @@ func confirmMatch(ctx context.Context, s change.Session, p plan, leftovers bool)
 		if err := s.Confirm(); err != nil {
 			return err
 		}
-		if err := change.RemoveHelpers(ctx); err != nil {
+		if err := s.RemoveHelpers(ctx); err != nil {
 			return err
 		}
 	}

@@ -20,8 +20,43 @@ func Helpers(c *cib.CIB) []*cib.Resource {
 }
 
 // RemoveHelpers deletes every helper. Pacemaker then forgets their history by itself.
-func RemoveHelpers(ctx context.Context) error {
-	return pacemaker.Update(ctx, func(c *cib.CIB) (*cib.CIB, error) { return c.Without(Helpers(c)), nil })
+//
+// It first stops a deleted resource that it does not know to be stopped, and fences the node if
+// that fails, as it would with a broken agent. So any such history is erased beforehand.
+func (s Session) RemoveHelpers(ctx context.Context) error {
+	var doubtful []*cib.Resource
+	err := pacemaker.Update(ctx, func(c *cib.CIB) (*cib.CIB, error) {
+		nodes := c.Nodes()
+		doubtful = slices.DeleteFunc(Helpers(c), func(r *cib.Resource) bool {
+			return !slices.ContainsFunc(nodes, func(n cib.Node) bool { return n.Online && n.Resource(r.ID).State() != cib.Stopped })
+		})
+		if len(doubtful) > 0 {
+			return c.WithoutProbes(doubtful), nil
+		}
+		return c.Without(Helpers(c)), nil
+	})
+	if err != nil || len(doubtful) == 0 {
+		return err
+	}
+	if _, err := s.Settle(ctx); err != nil {
+		return err
+	}
+	for _, r := range doubtful {
+		if err := pacemaker.Refresh(ctx, r, ""); err != nil {
+			return err
+		}
+	}
+	if _, err := s.Settle(ctx); err != nil {
+		return err
+	}
+	return pacemaker.Update(ctx, func(c *cib.CIB) (*cib.CIB, error) {
+		for _, r := range Helpers(c) {
+			if nodes := cib.ActiveOn(c.Nodes(), r.ID); len(nodes) > 0 {
+				return nil, fmt.Errorf("cannot delete helper %s while %s takes it for running; run the command again", r.ID, List(nodes))
+			}
+		}
+		return c.Without(Helpers(c)), nil
+	})
 }
 
 // CheckAgent proves that the agent runs and reaches systemd on those nodes.
@@ -55,18 +90,23 @@ func (s Session) Release(ctx context.Context, nodes, units []string) error {
 
 // runHelper has every node do a job, by way of the probe of a resource that never starts.
 func (s Session) runHelper(ctx context.Context, nodes []string, meta cib.Attributes) (err error) {
+	if err := s.RemoveHelpers(ctx); err != nil {
+		return err
+	}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
 		defer cancel()
-		if removal := RemoveHelpers(ctx); err == nil {
+		if removal := s.RemoveHelpers(ctx); err == nil {
 			err = removal
+		} else if removal != nil {
+			err = fmt.Errorf("%w; the helper resource stays until the next run: %w", err, removal)
 		}
 	}()
 	var id string
 	err = pacemaker.Update(ctx, func(c *cib.CIB) (*cib.CIB, error) {
 		// With the epoch in the id, no earlier run's result can be taken for this one's.
 		id = cib.FreeID(fmt.Sprintf("ocf-k8s-%s-%d", meta.Get(spec.MetaTask), c.Version().Epoch), c.HasID)
-		return c.Without(Helpers(c)).With(cib.Definition{Entries: []cib.Entry{helper(id, meta)}}), nil
+		return c.With(cib.Definition{Entries: []cib.Entry{helper(id, meta)}}), nil
 	})
 	if err != nil {
 		return err
@@ -86,9 +126,9 @@ func helper(id string, meta cib.Attributes) cib.Entry {
 	return cib.Entry{
 		ID: id, Agent: cib.SystemdAgent(),
 		Params: cib.Attributes{{Name: string(spec.ParamUnit), Value: "ocf-k8s-helper"}},
-		Meta:   cib.Attributes{{Name: "target-role", Value: "Stopped"}},
-		// A broken agent is what the helper is there to find, and must not get its node fenced.
-		Ops: []cib.Op{{Name: "monitor", Timeout: timeout, OnFail: "block", Meta: meta}, {Name: "stop", Timeout: timeout, OnFail: "ignore"}},
+		// Unmanaged, it is probed but never stopped, whatever comes of the probe.
+		Meta: cib.Attributes{{Name: "target-role", Value: "Stopped"}, {Name: "is-managed", Value: "false"}},
+		Ops:  []cib.Op{{Name: "monitor", Timeout: timeout, Meta: meta}},
 	}
 }
 

@@ -3,34 +3,26 @@ package definition
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
 	"ocf-k8s/agent/profile"
 	"ocf-k8s/agent/spec"
 	"ocf-k8s/agent/systemd"
+	"ocf-k8s/internal/local"
 )
 
-// systemdPatience is short because a machine without systemd is a normal place to generate on.
-const systemdPatience = 2 * time.Second
+const systemdPatience = 5 * time.Second
 
 func findControlPlane(ctx context.Context) (profile.Install, error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*systemdPatience)
+	if !booted() {
+		return profile.Discover("/", func(spec.Unit) bool { return false })
+	}
+	ctx, cancel := context.WithTimeout(ctx, systemdPatience)
 	defer cancel()
-	client := systemd.NewClient()
-	defer client.Close()
-	var failure error
-	install, err := profile.Discover("/", func(unit spec.Unit) bool {
-		if failure != nil || !booted() {
-			return false
-		}
-		var state systemd.State
-		state, failure = client.State(ctx, unit)
-		return failure == nil && state.Load == systemd.Loaded
-	})
-	if failure != nil {
-		return install, fmt.Errorf("cannot ask systemd what this node runs, so name the units: %w", failure)
+	install, err := local.Discover(ctx)
+	if ctx.Err() != nil {
+		return profile.Install{}, errors.New("systemd did not say what this node runs; name the units")
 	}
 	return install, err
 }

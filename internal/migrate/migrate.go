@@ -109,7 +109,7 @@ func (m *migration) plan(ctx context.Context, c *cib.CIB) (_ *cib.CIB, err error
 
 func (m *migration) carryOut(ctx context.Context, c *cib.CIB) error {
 	if len(m.planned.Converted) == 0 {
-		if err := change.RemoveHelpers(ctx); err != nil {
+		if err := m.RemoveHelpers(ctx); err != nil {
 			return err
 		}
 	} else if err := m.changeAgents(ctx, c); err != nil {

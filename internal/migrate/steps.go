@@ -7,8 +7,6 @@ import (
 	"reflect"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"ocf-k8s/cib"
 	"ocf-k8s/internal/change"
 	"ocf-k8s/internal/pacemaker"
@@ -124,17 +122,16 @@ func (m *migration) reprobe(ctx context.Context) (*cib.CIB, error) {
 		case round == 0:
 			m.Say("Having every node probe them again")
 		}
-		if err = refresh(ctx, append(stale, failed...), round == 0); err == nil {
+		if err = m.refresh(ctx, append(stale, failed...), round == 0); err == nil {
 			c, err = m.Settle(ctx)
 		}
 	}
 	return nil, err
 }
 
-func refresh(ctx context.Context, sightings []sighting, everywhere bool) error {
-	const atOnce = 4
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+// refresh goes one at a time: a controller that is asked twice at once stalls for a second.
+func (m *migration) refresh(ctx context.Context, sightings []sighting, everywhere bool) error {
+	const reportEvery = 20
 	asked := map[sighting]bool{}
 	for _, s := range sightings {
 		if s.resource.Cloned() {
@@ -143,12 +140,17 @@ func refresh(ctx context.Context, sightings []sighting, everywhere bool) error {
 		if everywhere {
 			s.node = ""
 		}
-		if !asked[s] {
-			asked[s] = true
-			group.Go(func() error { return pacemaker.Refresh(ctx, s.resource, s.node) })
+		if asked[s] {
+			continue
+		}
+		if err := pacemaker.Refresh(ctx, s.resource, s.node); err != nil {
+			return err
+		}
+		if asked[s] = true; len(asked)%reportEvery == 0 {
+			m.Sayf("  %d done", len(asked))
 		}
 	}
-	return group.Wait()
+	return nil
 }
 
 // handBack does for the units that are now the systemd class's what a stop of ours would have.

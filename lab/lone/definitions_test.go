@@ -31,8 +31,8 @@ func save(n *lab.Node, name, properties, resources, constraints string) savedClu
 	}
 	s := savedCluster{n, "/root/" + name + ".xml"}
 	n.Write(s.path, `<cib validate-with="pacemaker-3.2" crm_feature_set="3.2.0" admin_epoch="0" epoch="1" num_updates="0" have-quorum="1" dc-uuid="1">
-<configuration><crm_config><cluster_property_set id="cib-bootstrap-options"><nvpair id="fencing" name="stonith-enabled" value="false"/>`+
-		properties+`</cluster_property_set></crm_config><nodes>`+nodes+`</nodes><resources>`+resources+`</resources><constraints>`+
+<configuration><crm_config><cluster_property_set id="cib-bootstrap-options">`+
+		properties+`<nvpair id="fencing" name="stonith-enabled" value="false"/></cluster_property_set></crm_config><nodes>`+nodes+`</nodes><resources>`+resources+`</resources><constraints>`+
 		constraints+`</constraints></configuration><status>`+states+`</status></cib>`)
 	s.settle()
 	return s
@@ -158,6 +158,7 @@ func TestApplyProvesSteeringOrNamesTheObstacle(t *testing.T) {
 		{"migrated", "", vip + ours, "", 0, `(?s)  clone web-clone\n.*start k8s-ready on n1, n2, n3\nA node`},
 		{"opt-in", property("symmetric-cluster", "false"), "", "", 0, `start web on n1, n2, n3`},
 		{"maintenance", property("maintenance-mode", "true"), "", "", 0, `(?s)move nothing.*does not fail back`},
+		{"no fence device", property("stonith-enabled", "true"), "", "", 1, `no fence device`},
 		{"not sticky", "", existingVIP("vip", "10.0.0.9", "0"), "", 1, `vip has no resource-stickiness`},
 		{"glued", "", existingVIP("vip", "10.0.0.9", "INFINITY"), "", 1, `INFINITY.* pins vip`},
 		{"moved", "", vip, `<rsc_location id="cli-prefer-vip" rsc="vip" node="n2" score="INFINITY"/>`, 1, `cli-prefer-vip .*--clear`},
@@ -178,4 +179,27 @@ func TestApplyProvesSteeringOrNamesTheObstacle(t *testing.T) {
 		}
 		assert.False(t, n.Exists("/var/lib/ocf-k8s"))
 	})
+}
+
+func TestGenerateLooksAtThisNode(t *testing.T) {
+	t.Parallel()
+	n := lab.Lone(t, lab.Bookworm)
+	generate := func() lab.Result { return n.Try("ocf-k8s generate --format crm --vip 10.0.0.9") }
+	assert.Equal(t, "ocf-k8s: found no Kubernetes API server on this node; name the units", generate().Output())
+	assert.Contains(t, n.Run("setpriv --reuid nobody ocf-k8s generate --vip 10.0.0.9 web"), `id="web-clone"`)
+
+	for _, name := range []string{"apiserver", "scheduler", "proxy"} {
+		n.WriteUnit("snap.kube-"+name+".daemon.service", lab.Sleeper+"TimeoutStopSec=65\nTimeoutStartSec=infinity\n")
+	}
+	n.Run("systemctl daemon-reload")
+	managed := generate()
+	assert.Empty(t, managed.Stderr)
+	assert.Equal(t, 2, strings.Count(managed.Stdout, "ocf:k8s:systemd"), "kube-proxy is managed only when named")
+	assert.Contains(t, managed.Stdout, "op start interval=0s timeout=100s \\\n    op stop interval=0s timeout=75s")
+
+	n.Write("/var/lib/juju/agents/unit-kubernetes-master-0/charm/metadata.yaml", "name: kubernetes-control-plane\n")
+	observed := generate()
+	assert.Contains(t, observed.Stderr, "observing only, because the kubernetes-control-plane charm")
+	assert.NotContains(t, observed.Stdout, "ocf:k8s:systemd")
+	assert.Contains(t, observed.Stdout, "ocf:k8s:ready \\\n    params unit=snap.kube-apiserver.daemon")
 }

@@ -119,12 +119,30 @@ func overwriteAsHacluster(t *testing.T, c *lab.Cluster) {
 	rebootCleanly(t, c, c.Node("n3"))
 }
 
-func TestMigrateAndApplyUnderRealTraffic(t *testing.T) {
-	c := lab.Boot(t, lab.Options{Kubernetes: true, Release: lab.Scale(lab.Bookworm, lab.Bullseye)})
-	units := lab.Components()
+// runningOutsideTheCluster boots a control plane that systemd alone runs.
+func runningOutsideTheCluster(t *testing.T, release lab.Release) *lab.Cluster {
+	c := lab.Boot(t, lab.Options{Kubernetes: true, Release: release})
 	c.Each(func(n *lab.Node) { n.Run("systemctl start %s", lab.APIServer) })
 	c.AwaitServing()
-	c.Each(func(n *lab.Node) { n.Run("systemctl start %s", strings.Join(units, " ")) })
+	c.Each(func(n *lab.Node) { n.Run("systemctl start %s", strings.Join(lab.Components(), " ")) })
+	return c
+}
+
+func TestSoakApplyAdoptsARealControlPlane(t *testing.T) {
+	c := runningOutsideTheCluster(t, lab.Trixie)
+	before, since := c.PIDs(lab.Components()...), time.Now()
+	// One action at a time spreads the probes over as many transitions as can be.
+	c.Run("crm_attribute --name batch-limit --update 1")
+	t.Log(c.Run("ocf-k8s apply --yes --vip %s/24", lab.VIP))
+	assert.Contains(t, c.Node("n2").Run("ocf-k8s apply --vip %s/24", lab.VIP), "nothing to change")
+	c.AwaitHealthy()
+	assert.NoError(t, c.Get(lab.API(lab.VIP, lab.Read)))
+	assert.Equal(t, before, c.PIDs(lab.Components()...))
+	assertNothingStopped(t, c, since)
+}
+
+func TestMigrateAndApplyUnderRealTraffic(t *testing.T) {
+	c, units := runningOutsideTheCluster(t, lab.Scale(lab.Bookworm, lab.Bullseye)), lab.Components()
 	asHacluster(c, units...)
 	before, traffic := c.PIDs(units...), c.AskVIP()
 

@@ -3,7 +3,9 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,13 +65,88 @@ func killedAt(t *testing.T, n *lab.Node, write int, command string) bool {
 func assertNothingStopped(t *testing.T, c *lab.Cluster, since time.Time) {
 	t.Helper()
 	for _, operation := range c.Operations(since) {
-		assert.False(t, operation.Action == "stop" && !strings.HasPrefix(operation.Resource, "ocf-k8s-"), "%v", operation)
+		assert.NotEqual(t, "stop", operation.Action, "%v", operation)
 	}
+}
+
+func TestMigrateRefusals(t *testing.T) {
+	c := lab.Shared(t, mixedShapes)
+	n1, n3 := c.Node("n1"), c.Node("n3")
+	original, since := configuration(c), time.Now()
+	refused := func(command, why string) {
+		t.Helper()
+		result := n1.Try("%s", command)
+		assert.Equal(t, 1, result.Code, command)
+		assert.Regexp(t, "^ocf-k8s: .*"+why+".*$", result.Stderr)
+		assert.Equal(t, original, configuration(c), command)
+	}
+	epoch := func() string { return c.Run(`cibadmin --query --xpath /cib --no-children | grep -o ' epoch="[0-9]*"'`) }
+	before := epoch()
+	refused("ocf-k8s migrate", "no terminal")
+	refused("ocf-k8s apply fresh", "no terminal")
+	refused("ocf-k8s apply --yes second", "ocf-k8s migrate second")
+	refused("setpriv --reuid nobody ocf-k8s migrate", "as root")
+	assert.Contains(t, n1.Run("ocf-k8s migrate --dry-run"), "this node only")
+	assert.Contains(t, n1.Try("echo n | script -qec 'ocf-k8s migrate' /dev/null").Stdout, "nothing was changed")
+	assert.Equal(t, before, epoch())
+	assert.False(t, n1.Exists("/var/lib/ocf-k8s"))
+
+	n3.Run("mv /usr/lib/ocf/resource.d/k8s /root/k8s")
+	refused("ocf-k8s migrate --yes", "not installed on n3")
+	refused("ocf-k8s apply --yes fresh", "not installed on n3")
+	n3.Write("/usr/lib/ocf/resource.d/k8s/systemd", "#!/bin/sh\necho ocf-exit-reason:out of order >&2; exit 1\n")
+	n3.Run("chmod +x /usr/lib/ocf/resource.d/k8s/systemd")
+	refused("ocf-k8s migrate --yes", "on n3: out of order")
+	n3.Run("rm -r /usr/lib/ocf/resource.d/k8s; mv /root/k8s /usr/lib/ocf/resource.d")
+	c.AwaitHealthy()
+	assert.Empty(t, c.Status().Failures)
+	assertNothingStopped(t, c, since)
+
+	n3.Signal("second.service", "KILL")
+	c.AwaitStatus("the failure", func(s lab.Status) error { return lab.Expect(len(s.Failures) > 0, "none yet") })
+	refused("ocf-k8s migrate --yes", "second has failed on n3")
+	n3.Shutdown()
+	c.AwaitStatus("n3 to be missed", func(s lab.Status) error { return lab.Expect(s.AllOnline() != nil, "all online") })
+	refused("ocf-k8s migrate --yes", "is offline")
+}
+
+func TestMigrateBesideAnotherAdmin(t *testing.T) {
+	c := lab.Shared(t, mixedShapes)
+	n1, pids, since := c.Node("n1"), c.PIDs(shapedUnits...), time.Now()
+	const setMeta = "/usr/sbin/crm_resource --resource %s --meta --set-parameter %s --parameter-value %s"
+	c.Run(setMeta, "plain", "maintenance", "true")
+
+	// The other admin gets in between each read and its write.
+	result := interposed(n1, `[[ $1 == --patch ]] && ((n % 2)) && `+fmt.Sprintf(setMeta, "second", "edit$n", "kept")+
+		` </dev/null >/dev/null && echo "edit$n" >>/root/edits; write`, "ocf-k8s migrate --yes")
+	require.Zero(t, result.Code, result.Output())
+	edits := strings.Fields(n1.Read("/root/edits"))
+	assert.GreaterOrEqual(t, len(edits), 4)
+	for _, edit := range edits {
+		assert.Contains(t, configuration(c), `name="`+edit+`"`)
+	}
+	assert.Contains(t, result.Stdout, "Still unmanaged, by a setting that was there before: member.")
+
+	// An edit that would stop something is not ours to let loose.
+	result = interposed(n1, `((n == 4)) && `+fmt.Sprintf(setMeta, "templated", "target-role", "Stopped")+` </dev/null; write`,
+		"ocf-k8s migrate --yes --revert")
+	assert.Regexp(t, `Pacemaker would now .*stop templated.*left unmanaged: .*pairs`, result.Stderr)
+	assert.Contains(t, n1.Try("ocf-k8s apply --yes fresh").Stderr, "a migration was interrupted")
+	c.Run(setMeta, "templated", "target-role", "Started")
+
+	c.Run("crm_attribute --name maintenance-mode --update true")
+	n1.Run("ocf-k8s migrate --yes --revert; ocf-k8s migrate --yes")
+	assert.Equal(t, "true", c.Run("crm_attribute --quiet --name maintenance-mode --query"))
+	c.Run("crm_attribute --name maintenance-mode --delete; crm_attribute --node n2 --name maintenance --update true")
+	n1.Run("ocf-k8s migrate --yes --revert")
+	c.Run("crm_attribute --node n2 --name maintenance --delete; "+setMeta, "plain", "maintenance", "false")
+	c.AwaitHealthy()
+	assert.Equal(t, pids, c.PIDs(shapedUnits...))
+	assertNothingStopped(t, c, since)
 }
 
 func TestMigrateKilledAtEachStep(t *testing.T) {
 	c := lab.Shared(t, mixedShapes)
-	c.Discard()
 	n1, n2 := c.Node("n1"), c.Node("n2")
 	pids, since := c.PIDs(shapedUnits...), time.Now()
 	const forward, back = "ocf-k8s migrate --yes", "ocf-k8s migrate --yes --revert"
@@ -118,80 +195,26 @@ func TestApplyKilledAtEachStep(t *testing.T) {
 	assertNothingStopped(t, c, since)
 }
 
-func TestMigrateRefusals(t *testing.T) {
-	c := lab.Shared(t, mixedShapes)
-	c.Discard()
-	n1, n3 := c.Node("n1"), c.Node("n3")
-	original, since := configuration(c), time.Now()
-	refused := func(command, why string) {
-		t.Helper()
-		result := n1.Try("%s", command)
-		assert.Equal(t, 1, result.Code, command)
-		assert.Regexp(t, "^ocf-k8s: .*"+why+".*$", result.Stderr)
-		assert.Equal(t, original, configuration(c), command)
-	}
-	epoch := func() string { return c.Run(`cibadmin --query --xpath /cib --no-children | grep -o ' epoch="[0-9]*"'`) }
-	before := epoch()
-	refused("ocf-k8s migrate", "no terminal")
-	refused("ocf-k8s apply fresh", "no terminal")
-	refused("ocf-k8s apply --yes second", "ocf-k8s migrate second")
-	refused("setpriv --reuid nobody ocf-k8s migrate", "as root")
-	assert.Contains(t, n1.Run("ocf-k8s migrate --dry-run"), "this node only")
-	assert.Contains(t, n1.Try("echo n | script -qec 'ocf-k8s migrate' /dev/null").Stdout, "nothing was changed")
-	assert.Equal(t, before, epoch())
-	assert.False(t, n1.Exists("/var/lib/ocf-k8s"))
-
-	n3.Run("mv /usr/lib/ocf/resource.d/k8s /root/k8s")
-	refused("ocf-k8s migrate --yes", "not installed on n3")
-	refused("ocf-k8s apply --yes fresh", "not installed on n3")
-	n3.Write("/usr/lib/ocf/resource.d/k8s/systemd", "#!/bin/sh\necho ocf-exit-reason:out of order >&2; exit 1\n")
-	n3.Run("chmod +x /usr/lib/ocf/resource.d/k8s/systemd")
-	refused("ocf-k8s migrate --yes", "on n3: out of order")
-	n3.Run("rm -r /usr/lib/ocf/resource.d/k8s; mv /root/k8s /usr/lib/ocf/resource.d")
+func TestSoakIPv6AddressIsUsableAtOnce(t *testing.T) {
+	c := lab.Boot(t, lab.Options{BeforeBoot: writeSleepers})
+	c.Each(func(n *lab.Node) {
+		n.Run("ip address add fd00::%s/64 dev eth0 nodad; systemctl start nginx", n.Name[1:])
+	})
+	c.Run("ocf-k8s apply --yes --observe --vip fd00::100/64 nginx")
+	c.AwaitStatus("all to be ready", func(s lab.Status) error {
+		return lab.Expect(!slices.ContainsFunc(c.Nodes, func(n *lab.Node) bool { return s.Attribute(n.Name, "k8s-ready") != "ready" }), "not yet")
+	})
+	holder := c.Node(c.Status().StartedOn("k8s-vip")[0])
+	holder.Run("systemctl stop nginx")
+	lab.Await(t, lab.Patience, "the address to move", func() error {
+		for _, n := range c.Except(holder) {
+			if address := n.Run("ip -o address show to fd00::100"); address != "" {
+				assert.NotContains(t, address, "tentative")
+				assert.Contains(t, address, "deprecated")
+				return nil
+			}
+		}
+		return errors.New("no other node has it")
+	})
 	c.AwaitHealthy()
-	assert.Empty(t, c.Status().Failures)
-	assertNothingStopped(t, c, since)
-
-	n3.Signal("second.service", "KILL")
-	c.AwaitStatus("the failure", func(s lab.Status) error { return lab.Expect(len(s.Failures) > 0, "none yet") })
-	refused("ocf-k8s migrate --yes", "second has failed on n3")
-	n3.PowerOff()
-	c.AwaitStatus("n3 to be missed", func(s lab.Status) error { return lab.Expect(s.AllOnline() != nil, "all online") })
-	refused("ocf-k8s migrate --yes", "is offline")
-}
-
-func TestMigrateBesideAnotherAdmin(t *testing.T) {
-	c := lab.Shared(t, mixedShapes)
-	c.Discard()
-	n1, pids, since := c.Node("n1"), c.PIDs(shapedUnits...), time.Now()
-	const setMeta = "/usr/sbin/crm_resource --resource %s --meta --set-parameter %s --parameter-value %s"
-	c.Run(setMeta, "plain", "maintenance", "true")
-
-	// The other admin gets in between each read and its write.
-	result := interposed(n1, `[[ $1 == --patch ]] && ((n % 2)) && `+fmt.Sprintf(setMeta, "second", "edit$n", "kept")+
-		` </dev/null >/dev/null && echo "edit$n" >>/root/edits; write`, "ocf-k8s migrate --yes")
-	require.Zero(t, result.Code, result.Output())
-	edits := strings.Fields(n1.Read("/root/edits"))
-	assert.GreaterOrEqual(t, len(edits), 4)
-	for _, edit := range edits {
-		assert.Contains(t, configuration(c), `name="`+edit+`"`)
-	}
-	assert.Contains(t, result.Stdout, "Still unmanaged, by a setting that was there before: member.")
-
-	// An edit that would stop something is not ours to let loose.
-	result = interposed(n1, `((n == 4)) && `+fmt.Sprintf(setMeta, "templated", "target-role", "Stopped")+` </dev/null; write`,
-		"ocf-k8s migrate --yes --revert")
-	assert.Regexp(t, `Pacemaker would now .*stop templated.*left unmanaged: .*pairs`, result.Stderr)
-	assert.Contains(t, n1.Try("ocf-k8s apply --yes fresh").Stderr, "a migration was interrupted")
-	c.Run(setMeta, "templated", "target-role", "Started")
-
-	c.Run("crm_attribute --name maintenance-mode --update true")
-	n1.Run("ocf-k8s migrate --yes --revert; ocf-k8s migrate --yes")
-	assert.Equal(t, "true", c.Run("crm_attribute --quiet --name maintenance-mode --query"))
-	c.Run("crm_attribute --name maintenance-mode --delete; crm_attribute --node n2 --name maintenance --update true")
-	n1.Run("ocf-k8s migrate --yes --revert")
-	c.Run("crm_attribute --node n2 --name maintenance --delete; "+setMeta, "plain", "maintenance", "false")
-	c.AwaitHealthy()
-	assert.Equal(t, pids, c.PIDs(shapedUnits...))
-	assertNothingStopped(t, c, since)
 }
