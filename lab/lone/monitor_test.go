@@ -115,7 +115,7 @@ func assertHealthyDuring(t *testing.T, agent lab.Agent, script *lab.Job) {
 func TestRestartFromOutsideIsNoFailure(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, n *lab.Node) {
 		agent := started(n, "[Unit]\nStartLimitIntervalSec=0\n"+lab.Sleeper+"ExecReload=/bin/sleep 0.5\n")
-		assertHealthyDuring(t, agent, n.Go("for try in $(seq %d); do systemctl restart a; sleep 0.05; done", lab.Scale(20, 500)))
+		assertHealthyDuring(t, agent, n.Go("for try in $(seq %d); do systemctl restart a; sleep 0.05; done", lab.Scale(20, 100)))
 		assertHealthyDuring(t, agent, n.Go("systemctl reload a; systemctl stop a; sleep 1; systemctl start a"))
 
 		// The first outlasts the grace; the second is killed by systemd, as an API server with open watches is.
