@@ -15,7 +15,7 @@ func Systemd() ocf.Agent {
 	return ocf.Agent{Spec: spec.Systemd(), Actions: map[spec.ActionName]ocf.Action{
 		spec.Start:    action((*resource).start),
 		spec.Stop:     action((*resource).stop),
-		spec.Monitor:  action((*resource).monitor),
+		spec.Monitor:  monitor,
 		spec.Reload:   action((*resource).reload),
 		spec.Validate: validate,
 	}}
@@ -29,12 +29,14 @@ type resource struct {
 	record  record
 }
 
+func newResource(request ocf.Request) *resource {
+	return &resource{Request: request, unit: request.Config.Unit, systemd: systemd.NewClient()}
+}
+
 func action(do func(*resource, context.Context) error) ocf.Action {
 	return func(ctx context.Context, request ocf.Request) error {
-		r := &resource{Request: request, unit: request.Config.Unit, systemd: systemd.NewClient()}
-		if r.unit != "" {
-			r.record = loadRecord(r.unit)
-		}
+		r := newResource(request)
+		r.record = loadRecord(r.unit)
 		return do(r, ctx)
 	}
 }
@@ -49,13 +51,17 @@ func (r *resource) warn(predicate string) { r.Log.Warn(string(r.unit) + " " + pr
 // misconfigured is the answer of an action that cannot go on without a unit. No node has one.
 func (r *resource) misconfigured() error { return ocf.Exit(ocf.NotConfigured, r.Invalid.Error()) }
 
-// reload has nothing to apply: every monitor reads the parameters afresh.
-func (r *resource) reload(context.Context) error {
+// reload has nothing to apply, since every monitor reads the parameters afresh. It notes the run,
+// so that a health check which is new to it is known for an edit.
+func (r *resource) reload(ctx context.Context) error {
 	if r.unit == "" {
 		return r.misconfigured()
 	}
 	if r.Invalid != nil {
 		r.warn(fmt.Sprint("goes by unit state alone: ", r.Invalid))
+	}
+	if now, err := r.systemd.Observe(ctx, r.unit); err == nil && r.record.Liveness.Run != now.Began && now.Running() {
+		r.remember(func() { r.record.Liveness = liveness{Run: now.Began} })
 	}
 	return nil
 }

@@ -13,7 +13,8 @@ import (
 	"ocf-k8s/agent/systemd"
 )
 
-func (r *resource) monitor(ctx context.Context) error {
+func monitor(ctx context.Context, request ocf.Request) error {
+	r := newResource(request)
 	switch {
 	case r.unit == "":
 		return r.misconfigured()
@@ -23,9 +24,15 @@ func (r *resource) monitor(ctx context.Context) error {
 		return r.probe(ctx)
 	}
 	now, err := r.systemd.Snapshot(ctx, r.unit)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	// Nearly every monitor ends here, with no need of the record.
+	if now.Running() && now.Marked && now.Restarts == 0 && !r.checksHealth() && systemd.HasDropIns(r.unit) {
+		return nil
+	}
+	r.record = loadRecord(r.unit)
+	switch {
 	case now.Running():
 		return r.monitorRunning(ctx, now)
 	case now.Down():
@@ -36,6 +43,11 @@ func (r *resource) monitor(ctx context.Context) error {
 	return r.monitorChanging(ctx, now)
 }
 
+// checksHealth is also true of a bad parameter, which the health check reports.
+func (r *resource) checksHealth() bool {
+	return r.Invalid != nil || r.Config.HealthURL != "" || profile.ServiceOf(r.Config).Component != spec.ProfileNone
+}
+
 func (r *resource) monitorRunning(ctx context.Context, now systemd.Snapshot) error {
 	if err := r.adopt(ctx, now); err != nil {
 		return err
@@ -43,11 +55,7 @@ func (r *resource) monitorRunning(ctx context.Context, now systemd.Snapshot) err
 	if now.Restarts > r.record.Restarts {
 		return r.fail(ocf.Failed, fmt.Sprintf("crashed and was restarted by systemd (restart %d)", now.Restarts))
 	}
-	if now.Leaving() {
-		return nil
-	}
-	if r.Invalid == nil && r.Config.HealthURL == "" && profile.ServiceOf(r.Config).Component == spec.ProfileNone {
-		r.remember(func() { r.record.Liveness = liveness{Run: now.Began} })
+	if now.Leaving() || !r.checksHealth() {
 		return nil
 	}
 	select {
@@ -133,6 +141,7 @@ func (r *resource) awaitsQuorum(now systemd.Snapshot) bool {
 // probe goes by state alone and gives no grace. A failed health check here would restart a service
 // at the moment of its adoption.
 func (r *resource) probe(ctx context.Context) error {
+	r.record = loadRecord(r.unit)
 	giveUp := time.Now().Add(spec.HealthWait)
 	for {
 		now, err := r.systemd.Snapshot(ctx, r.unit)

@@ -89,6 +89,7 @@ func within(timeout time.Duration, name spec.ActionName, work func(context.Conte
 				done <- fmt.Errorf("%s hit an internal error: %v", name, cause)
 			}
 		}()
+		GrowStack()
 		done <- work(ctx)
 	}()
 	select {

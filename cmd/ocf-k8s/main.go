@@ -1,7 +1,3 @@
-// Every monitor pays for the runtime's start-up, which would otherwise read the mount table.
-//go:debug containermaxprocs=0
-//go:debug updatemaxprocs=0
-
 // Command ocf-k8s is the operator's command and, under an agent's name, that OCF resource agent.
 package main
 
