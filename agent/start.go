@@ -55,6 +55,9 @@ func (r *resource) start(ctx context.Context) error {
 // prepare writes the drop-ins before anything loads the unit, which usually spares a daemon-reload.
 func (r *resource) prepare(ctx context.Context) error {
 	_ = systemd.WriteDropIns(r.unit, r.Config.UnitAsTyped) // own reports a failure
+	if err := r.systemd.Pin(ctx, r.unit); err != nil {
+		return err
+	}
 	state, err := r.systemd.Find(ctx, r.unit)
 	if err != nil {
 		return err

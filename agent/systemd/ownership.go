@@ -96,6 +96,11 @@ func lockReloads(ctx context.Context) (unlock func()) {
 	return func() { file.Close() }
 }
 
+// Pin keeps a stopped unit loaded. Without it, systemd reads the unit's files again for every call.
+func (c *Client) Pin(ctx context.Context, unit spec.Unit) error {
+	return c.do(ctx, optional(manager("StartUnit", pin(unit), AtOnce)))
+}
+
 // Mark starts the markers of a unit that was started without them.
 func (c *Client) Mark(ctx context.Context, unit spec.Unit) error {
 	return c.do(ctx, manager("StartUnit", pin(unit), AtOnce), manager("StartUnit", runMarker(unit), AtOnce))
