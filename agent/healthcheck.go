@@ -61,7 +61,7 @@ func (r *resource) checkLiveness(ctx context.Context, now systemd.Snapshot) erro
 	}
 	history := r.record.Liveness
 	history.follow(now.Began, target(plan))
-	prober := health.Prober{Endpoint: plan.Endpoint}
+	prober := health.Prober{Endpoint: plan.Endpoint, TicketFile: ticketPath(r.unit)}
 	defer prober.Close()
 	seen := observe(ctx, &prober, plan)
 

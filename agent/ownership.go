@@ -9,7 +9,6 @@ import (
 
 	"ocf-k8s/agent/mono"
 	"ocf-k8s/agent/ocf"
-	"ocf-k8s/agent/runfile"
 	"ocf-k8s/agent/spec"
 	"ocf-k8s/agent/systemd"
 )
@@ -64,7 +63,7 @@ func (r *resource) adopt(ctx context.Context, now systemd.Snapshot) error {
 // keeps the unit loaded, and then until its next reload.
 func (r *resource) disown(ctx context.Context) {
 	r.withdrawEtcdVerdict(ctx)
-	err := errors.Join(r.systemd.Unmark(ctx, r.unit), systemd.RemoveDropIns(r.unit), runfile.Remove(recordPath(r.unit)))
+	err := errors.Join(r.systemd.Unmark(ctx, r.unit), systemd.RemoveDropIns(r.unit), forget(r.unit))
 	if err != nil {
 		r.warn(fmt.Sprint("is stopped, but was not cleaned up: ", err))
 	}
@@ -99,7 +98,7 @@ func (r *resource) handBack(ctx context.Context, names []string) error {
 		units[unit] = name
 		owned := resource{Request: r.Request, unit: unit, record: loadRecord(unit)}
 		owned.withdrawEtcdVerdict(ctx)
-		if err := runfile.Remove(recordPath(unit)); err != nil {
+		if err := forget(unit); err != nil {
 			return err
 		}
 	}

@@ -32,6 +32,10 @@ type record struct {
 
 func recordPath(unit spec.Unit) string { return runfile.Dir + "/units/" + string(unit) + ".json" }
 
+func ticketPath(unit spec.Unit) string { return runfile.Dir + "/units/" + string(unit) + ".ticket" }
+
+func forget(unit spec.Unit) error { return runfile.Remove(recordPath(unit), ticketPath(unit)) }
+
 func loadRecord(unit spec.Unit) (r record) {
 	if text, err := os.ReadFile(recordPath(unit)); err != nil || json.Unmarshal(text, &r) != nil {
 		return record{}

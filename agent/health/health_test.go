@@ -117,15 +117,18 @@ func TestListener(t *testing.T) {
 // guarded is a TLS server that wants the token or any client certificate.
 type guarded struct {
 	*httptest.Server
-	t         *testing.T
-	dir       string
-	cert, key string
-	tokens    atomic.Int64
+	t               *testing.T
+	dir             string
+	cert, key       string
+	tokens, resumed atomic.Int64
 }
 
 func newGuarded(t *testing.T, clientAuth tls.ClientAuthType) *guarded {
 	g := &guarded{t: t, dir: t.TempDir()}
 	g.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.TLS.DidResume {
+			g.resumed.Add(1)
+		}
 		if r.Header.Get("Authorization") == "Bearer "+secret {
 			g.tokens.Add(1)
 		} else if len(r.TLS.PeerCertificates) == 0 {
@@ -177,6 +180,27 @@ func TestCandidatesAreTriedInOrder(t *testing.T) {
 	result := g.ask(missing, spec.Credentials{CAFile: g.file("ca", g.cert), CertFile: g.file("cert", g.cert), KeyFile: g.file("key", g.key)})
 	assert.Equal(t, Pass, result.Outcome)
 	assert.Equal(t, g.Certificate().NotAfter, result.ClientExpiry)
+}
+
+func TestTicketServesOnlyTheSameCredentials(t *testing.T) {
+	g := newGuarded(t, tls.RequestClientCert)
+	ticket, ca := filepath.Join(g.dir, "ticket"), g.file("ca", g.cert)
+	probe := func(credentials spec.Credentials) Outcome {
+		prober := Prober{Endpoint: endpointOf(HTTPS, g.Listener, credentials), TicketFile: ticket}
+		defer prober.Close()
+		return prober.Ask(t.Context(), "/").Outcome
+	}
+	client := spec.Credentials{CAFile: ca, CertFile: g.file("cert", g.cert), KeyFile: g.file("key", g.key)}
+	assert.Equal(t, []Outcome{Pass, Pass}, []Outcome{probe(client), probe(client)})
+	assert.EqualValues(t, 1, g.resumed.Load())
+	info, err := os.Stat(ticket)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode())
+
+	assert.Equal(t, Unusable, probe(spec.Credentials{CAFile: ca}), "the ticket stood in for a certificate")
+	g.file("ticket", "{garbage")
+	assert.Equal(t, Pass, probe(client))
+	assert.EqualValues(t, 1, g.resumed.Load())
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {

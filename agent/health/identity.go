@@ -1,6 +1,7 @@
 package health
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -20,6 +21,8 @@ type Identity struct {
 	Token string
 	// Expiry is the client certificate's, or zero.
 	Expiry time.Time
+	// digest changes with anything that a handshake depends on.
+	digest [sha256.Size]byte
 }
 
 // material is the content of a set of credentials.
@@ -75,6 +78,7 @@ func (m *material) readMissing(files spec.Credentials) (err error) {
 }
 
 func (i *Identity) use(m material, serverNames []string) error {
+	i.digest = sha256.Sum256(slices.Concat(m.ca, []byte{0}, m.cert))
 	var roots *x509.CertPool // nil is the system's
 	if len(m.ca) > 0 {
 		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(m.ca) {

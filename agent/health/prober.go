@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -51,7 +52,10 @@ const (
 // Prober probes one endpoint, over one connection while that lasts. It is not safe for concurrent use.
 type Prober struct {
 	Endpoint Endpoint
-	session  *session
+	// TicketFile, if set, is where a TLS session is kept for the next process.
+	TicketFile string
+
+	session *session
 }
 
 // Ask probes an endpoint once.
@@ -102,6 +106,9 @@ func (p *Prober) askAs(ctx context.Context, credentials spec.Credentials, path s
 		conn.Close()
 		return Result{Outcome: Pass, Answered: true, Detail: "accepts connections"}
 	case HTTPS:
+		if p.TicketFile != "" {
+			identity.TLS.ClientSessionCache = &ticketCache{p.TicketFile, fmt.Sprintf("%s %x", p.Endpoint, identity.digest)}
+		}
 		conn = tls.Client(conn, identity.TLS)
 	case HTTP:
 	}

@@ -24,6 +24,14 @@ func Ensure(path, text string) error {
 	})
 }
 
+// Secret writes a file that only its owner can read.
+func Secret(path string, content []byte) error {
+	return replace(path, func(draft string) error {
+		os.Remove(draft) // one left by a killed process would keep its mode
+		return os.WriteFile(draft, content, 0o600)
+	})
+}
+
 // Link makes path a symbolic link to target.
 func Link(path, target string) error {
 	if current, err := os.Readlink(path); err == nil && current == target {
