@@ -141,6 +141,8 @@ func (w *watcher) publish(ctx context.Context, republish <-chan os.Signal) {
 			notify(daemon.SdNotifyReady + "\nSTATUS=" + v.String())
 		case !failing:
 			log.Print(err)
+		default:
+			pause(ctx, time.Second) // Pacemaker may be down for good
 		}
 		failing = err != nil
 	}

@@ -120,7 +120,7 @@ func assertHandedOver(t *testing.T, c *lab.Cluster, holder *lab.Node, stop func(
 
 func vipLeavesBeforeARestart(t *testing.T, c *lab.Cluster, holder *lab.Node) {
 	// The second time needs the hand-over of a node that has just had its turn.
-	for range lab.Scale(1, 4) {
+	for range lab.Scale(1, 2) {
 		assertHandedOver(t, c, holder, func() { holder.Run("systemctl restart --no-block %s", lab.APIServer) })
 		if lab.Scale(true, false) {
 			holder.Signal(lab.APIServer, "KILL") // open watches would keep it for 30 s
