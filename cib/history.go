@@ -32,7 +32,8 @@ type Result struct {
 	At                  time.Time
 	ExecTime, QueueTime time.Duration
 
-	callID int
+	callID         int
+	filedAsFailure bool
 }
 
 // OpStatus says how an operation ended, apart from its exit code.
@@ -173,7 +174,7 @@ func resultOf(op *etree.Element) Result {
 		Code: number(op, "rc-code"), Status: OpStatus(number(op, "op-status")), ExitReason: attr(op, "exit-reason"),
 		At:       time.Unix(int64(number(op, "last-rc-change")), 0),
 		ExecTime: milliseconds("exec-time"), QueueTime: milliseconds("queue-time"),
-		callID: number(op, "call-id"),
+		callID: number(op, "call-id"), filedAsFailure: strings.HasSuffix(attr(op, "id"), "_last_failure_0"),
 	}
 	if result.Code == codePending && result.callID < 0 {
 		result.Status = OpPending

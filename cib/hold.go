@@ -7,24 +7,44 @@ import (
 	"github.com/beevik/etree"
 )
 
-// A hold is a set of meta attributes of our own, which outranks the resource's others and leaves
-// them as they are. Its id is also the record from which an interrupted migration resumes.
+// A hold's id is the record from which an interrupted migration resumes.
 const (
 	holdPrefix    = "ocf-k8s-hold-"
 	convertPrefix = "ocf-k8s-convert-"
 )
 
-func (r *Resource) holds(prefix string) []*etree.Element {
-	return slices.DeleteFunc(children(r.element, "meta_attributes"), func(set *etree.Element) bool {
-		return !strings.HasPrefix(attr(set, "id"), prefix)
+// override adds a set of meta attributes of our own, which outranks the resource's others and
+// leaves them as they are.
+func (r *Resource) override(prefix string, attributes ...Attribute) {
+	set := r.cib.add(r.element, "meta_attributes", prefix+r.ID, Attribute{"score", Infinity.String()})
+	for _, attribute := range attributes {
+		r.cib.addPair(set, attribute)
+	}
+}
+
+func (r *Resource) overrides(prefix string) []*etree.Element {
+	return slices.DeleteFunc(r.element.ChildElements(), func(set *etree.Element) bool {
+		return !strings.HasSuffix(set.Tag, "_attributes") || !strings.HasPrefix(attr(set, "id"), prefix)
+	})
+}
+
+func (c *CIB) withoutOverrides(prefixes ...string) *CIB {
+	return c.edit(func(c *CIB) {
+		for _, r := range c.resources {
+			for _, prefix := range prefixes {
+				for _, set := range r.overrides(prefix) {
+					c.remove(set)
+				}
+			}
+		}
 	})
 }
 
 // Held tells whether a migration has put the resource in maintenance and not yet taken it out.
-func (r *Resource) Held() bool { return len(r.holds(holdPrefix)) > 0 || r.Converting() }
+func (r *Resource) Held() bool { return len(r.overrides(holdPrefix)) > 0 || r.Converting() }
 
 // Converting tells whether the primitive is held so that its own agent can change.
-func (r *Resource) Converting() bool { return len(r.holds(convertPrefix)) > 0 }
+func (r *Resource) Converting() bool { return len(r.overrides(convertPrefix)) > 0 }
 
 // Held lists the top-level resources that are held.
 func (c *CIB) Held() []*Resource {
@@ -41,14 +61,11 @@ func (c *CIB) Held() []*Resource {
 // their Top. Each level gets its own hold, since a member's setting overrides its parent's.
 func (c *CIB) Hold(converting, bystanders []string) *CIB {
 	return c.edit(func(c *CIB) {
-		hold := func(r *Resource, prefix string) {
-			set := c.add(r.element, "meta_attributes", prefix+r.ID, Attribute{"score", Infinity.String()})
-			c.addPair(set, Attribute{"maintenance", "true"})
-		}
+		maintenance := Attribute{"maintenance", "true"}
 		tops := map[*Resource]bool{}
 		for _, r := range c.named(converting) {
 			if tops[r.Top()] = true; !r.Converting() {
-				hold(r, convertPrefix)
+				r.override(convertPrefix, maintenance)
 			}
 		}
 		for _, r := range c.named(bystanders) {
@@ -56,22 +73,14 @@ func (c *CIB) Hold(converting, bystanders []string) *CIB {
 		}
 		for _, r := range c.resources {
 			if tops[r.Top()] && !r.Held() {
-				hold(r, holdPrefix)
+				r.override(holdPrefix, maintenance)
 			}
 		}
 	})
 }
 
 // Release lifts every hold.
-func (c *CIB) Release() *CIB {
-	return c.edit(func(c *CIB) {
-		for _, r := range c.resources {
-			for _, set := range append(r.holds(holdPrefix), r.holds(convertPrefix)...) {
-				c.remove(set)
-			}
-		}
-	})
-}
+func (c *CIB) Release() *CIB { return c.withoutOverrides(holdPrefix, convertPrefix) }
 
 // named skips the ids that name no resource.
 func (c *CIB) named(ids []string) []*Resource {

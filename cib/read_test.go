@@ -1,6 +1,7 @@
 package cib
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -81,4 +82,24 @@ func TestPossibleNodes(t *testing.T) {
 	}
 	assert.Equal(t, []string{"n1"}, ban("never").PossibleNodes([]string{"web"}))
 	assert.Equal(t, []string{"n1", "n2"}, ban("cli-ban-web-clone-on-n2").PossibleNodes([]string{"web"}))
+}
+
+func TestAdoptions(t *testing.T) {
+	adopted := strings.NewReplacer(
+		`operation="start" call-id="9"`, `operation="monitor" call-id="7"`,
+		`rc-code="7" op-status="0" interval="5000" transition-key="2:1:0:x"`, `rc-code="0" op-status="0" interval="0" transition-key="2:1:7:x"`,
+	).Replace(sampleText(t))
+	c := convert(t, mustParse(t, adopted), ToAgent).Result
+	adoptions := c.Adoptions(c.Nodes())
+	require.Len(t, adoptions, 1)
+	assert.Equal(t, []string{"web", "n1"}, []string{adoptions[0].Resource.ID, adoptions[0].Node})
+	assert.Equal(t, c.Bytes(), c.WithExpiry([]string{"web"}).WithReload([]string{"web"}).WithoutExpiry().Bytes())
+
+	for name, other := range map[string]*CIB{
+		"the class":      mustParse(t, adopted),
+		"a real failure": convert(t, mustParse(t, sampleText(t)), ToAgent).Result,
+		"unmanaged":      c.Hold([]string{"web"}, nil),
+	} {
+		assert.Empty(t, other.Adoptions(other.Nodes()), name)
+	}
 }

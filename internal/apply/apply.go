@@ -31,7 +31,7 @@ func makePlan(request definition.Request, c *cib.CIB) (plan, error) {
 		return plan{}, errors.New("fencing is on and there is no fence device, so Pacemaker would start nothing; " +
 			"define one, or decide to go without with `crm_attribute --name stonith-enabled --update false`")
 	}
-	p := plan{old: c.Without(change.Helpers(c))}
+	p := plan{old: c.Without(change.Helpers(c)).WithoutExpiry()}
 	if p.design = definition.Build(request, p.old); len(p.design.Conflicts) > 0 {
 		return plan{}, errors.New(strings.Join(p.design.Conflicts, "; "))
 	}
@@ -51,7 +51,7 @@ func Run(ctx context.Context, s change.Session, request definition.Request) erro
 		return err
 	}
 	if len(p.lines) == 0 {
-		return confirmMatch(ctx, s, p, len(change.Helpers(c)) > 0)
+		return confirmMatch(ctx, s, p)
 	}
 	if err := change.CheckHealthy(c); err != nil {
 		return err
@@ -82,6 +82,12 @@ func Run(ctx context.Context, s change.Session, request definition.Request) erro
 	if err := pacemaker.Update(ctx, func(c *cib.CIB) (*cib.CIB, error) { return p.renew(ctx, request, c, shown) }); err != nil {
 		return err
 	}
+	if _, err := s.Settle(ctx); err != nil {
+		return fmt.Errorf("the definition is in place, but %w", err)
+	}
+	if err := s.Tidy(ctx); err != nil {
+		return err
+	}
 	return p.await(ctx, s)
 }
 
@@ -103,19 +109,13 @@ func (p plan) renew(ctx context.Context, request definition.Request, c *cib.CIB,
 }
 
 // confirmMatch does what may be left when the definition is in place, as after a killed run.
-func confirmMatch(ctx context.Context, s change.Session, p plan, leftovers bool) error {
+func confirmMatch(ctx context.Context, s change.Session, p plan) error {
 	s.Say("The cluster already matches the definition; nothing to change.")
-	if _, err := proveSteering(ctx, p.next, p.design); err != nil || s.DryRun {
+	if _, err := proveSteering(ctx, p.next, p.design); err != nil {
 		return err
 	}
-	if leftovers {
-		s.Say("An interrupted run left its helper resource, which this deletes.")
-		if err := s.Confirm(); err != nil {
-			return err
-		}
-		if err := s.RemoveHelpers(ctx); err != nil {
-			return err
-		}
+	if err := s.OfferTidy(ctx); err != nil || s.DryRun {
+		return err
 	}
 	return p.await(ctx, s)
 }

@@ -26,7 +26,7 @@ func CheckHealthy(c *cib.CIB) error {
 		counts := node.FailCounts()
 		for _, history := range node.History {
 			r := c.Resource(history.Resource)
-			if r == nil || r.IsHelper() || history.State() != cib.Failed && counts[r.ID] == 0 {
+			if r == nil || r.IsHelper() || history.State() != cib.Failed && (counts[r.ID] == 0 || r.Expiring()) {
 				continue
 			}
 			return fmt.Errorf("%s; put that right first, then clear it with `crm_resource --cleanup --resource %s`", Failure(node, history), r.ID)

@@ -77,6 +77,7 @@ func checks() []check {
 		{"ordering", saved, ordering},
 		{"ban", saved, bans},
 		{"maintenance", saved, maintenance},
+		{"adopted", live, adoptedResources},
 		{"migration-reverted", saved, revertedMigrations},
 		{"stop-timeout", savedAndHost, stopTimeouts},
 		{"unit-state", []source{liveCluster, thisNode}, unitStates},

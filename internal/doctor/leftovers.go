@@ -52,6 +52,8 @@ func unmanaged(r *cib.Resource) []Finding {
 	var name string
 	meta := r.OwnMeta()
 	switch {
+	case r.Expiring():
+		return []Finding{warning("ocf-k8s migrate  # or apply, whichever was interrupted", "an interrupted command left its settings on %s", r.ID)}
 	case r.IsHelper():
 		return []Finding{warning("ocf-k8s migrate  # or apply, whichever was interrupted", "an interrupted command left its helper %s", r.ID)}
 	case r.Held() && (r.Parent == nil || !r.Parent.Held()):
@@ -67,6 +69,21 @@ func unmanaged(r *cib.Resource) []Finding {
 	}
 	return []Finding{warning(command("crm_resource --resource %s --meta --delete-parameter %s", r.ID, name),
 		"%s has %s=%s, so it is not recovered", r.ID, name, meta.Get(name))}
+}
+
+// adoptedResources spares one that an edit would restart on some nodes only, as after any cleanup.
+func adoptedResources(f *Facts) (findings []Finding) {
+	adopted := map[*cib.Resource]int{}
+	for _, adoption := range f.Cluster.CIB.Adoptions(f.Cluster.CIB.Nodes()) {
+		adopted[adoption.Resource]++
+	}
+	for _, r := range f.Cluster.CIB.Primitives() {
+		if count := adopted[r]; count > 0 && count == len(f.Cluster.StartedOn(r)) {
+			findings = append(findings, warning(command("ocf-k8s migrate %s", r.ID),
+				"a probe found %s running, so Pacemaker would restart every instance when a parameter is next edited", r.ID))
+		}
+	}
+	return findings
 }
 
 // revertedMigrations goes by our drop-in, which the systemd class does not remove and

@@ -49,8 +49,11 @@ func Run(ctx context.Context, s change.Session, request Request) (err error) {
 	if m.planned, err = c.Convert(m.Direction, m.Names); err != nil {
 		return err
 	}
-	if len(m.planned.Converted) == 0 && len(c.Held()) == 0 && len(change.Helpers(c)) == 0 {
+	if len(m.planned.Converted) == 0 && len(c.Held()) == 0 {
 		describe(s.Say, m.planned, m.Direction)
+		if err := s.OfferTidy(ctx); err != nil {
+			return err
+		}
 		return m.checkNamed(m.planned)
 	}
 	if c, err = m.plan(ctx, c); err != nil {
@@ -108,12 +111,10 @@ func (m *migration) plan(ctx context.Context, c *cib.CIB) (_ *cib.CIB, err error
 }
 
 func (m *migration) carryOut(ctx context.Context, c *cib.CIB) error {
-	if len(m.planned.Converted) == 0 {
-		if err := m.RemoveHelpers(ctx); err != nil {
+	if len(m.planned.Converted) > 0 {
+		if err := m.changeAgents(ctx, c); err != nil {
 			return err
 		}
-	} else if err := m.changeAgents(ctx, c); err != nil {
-		return err
 	}
 	c, err := m.reprobe(ctx)
 	if err != nil {
@@ -126,10 +127,13 @@ func (m *migration) carryOut(ctx context.Context, c *cib.CIB) error {
 	if err := m.release(ctx); err != nil {
 		return err
 	}
-	if c, err = m.Settle(ctx); err != nil {
+	if c, err = m.Settle(ctx); err == nil {
+		err = m.Tidy(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("the conversion is done, but %w", err)
 	}
-	conclude(m.Say, c, cib.IDs(converted), m.Direction)
+	conclude(m.Say, c.WithoutExpiry(), cib.IDs(converted), m.Direction)
 	return nil
 }
 

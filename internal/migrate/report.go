@@ -47,6 +47,9 @@ func conclude(say func(string), c *cib.CIB, ids []string, direction cib.Directio
 	if len(unmanaged) > 0 {
 		say("Still unmanaged, by a setting that was there before: " + change.List(unmanaged) + ".")
 	}
+	if len(unmanaged) > 0 && direction == cib.ToAgent {
+		say("Run `ocf-k8s migrate` again once that is lifted; until then, editing a parameter restarts them.")
+	}
 	if direction == cib.ToClass {
 		concludeRevert(say, c, converted)
 		return

@@ -52,7 +52,8 @@ func (m *migration) convertAsPlanned(c *cib.CIB) (*cib.CIB, error) {
 	if err != nil || !reflect.DeepEqual(conversion.Converted, m.planned.Converted) {
 		return nil, errEdited
 	}
-	return conversion.Result, nil
+	// The class cannot reload, so a killed run's temporary parameter has to go before it probes.
+	return conversion.Result.WithoutExpiry(), nil
 }
 
 // withHolds holds the resources to convert, and whatever would not sit still while Pacemaker has

@@ -64,6 +64,18 @@ func migrateQuietly(t *testing.T, c *lab.Cluster, n *lab.Node, arguments string,
 	return result.Stdout
 }
 
+// editQuietly sets a parameter and deletes it again, and fails if either changes a process.
+func editQuietly(t *testing.T, c *lab.Cluster, id, unit string) {
+	t.Helper()
+	before := c.PIDs(unit)
+	assert.NotContains(t, c.Run("cibadmin --query"), "fail-count")
+	for _, edit := range []string{"--set-parameter profile --parameter-value none", "--delete-parameter profile"} {
+		c.Run("crm_resource --resource %s %s", id, edit)
+		c.AwaitHealthy()
+	}
+	assert.Equal(t, before, c.PIDs(unit))
+}
+
 func rebootCleanly(t *testing.T, c *lab.Cluster, n *lab.Node) {
 	t.Helper()
 	since := time.Now()
@@ -85,6 +97,7 @@ func TestMigrateHaclusterAndBack(t *testing.T) {
 			assert.Regexp(t, "ocf-k8s apply --vip "+lab.VIP+` \S+$`, said)
 			assert.NotContains(t, c.Run("cibadmin --query"), `class="systemd"`)
 			assert.Equal(t, "700\n600", c.Run("stat -c %%a /var/lib/ocf-k8s/backups{,/*}"))
+			editQuietly(t, c, haclusterID("nginx.service"), "nginx.service")
 			if reboots {
 				rebootCleanly(t, c, c.Node("n3"))
 			}
@@ -137,6 +150,7 @@ func TestSoakApplyAdoptsARealControlPlane(t *testing.T) {
 	assert.Contains(t, c.Node("n2").Run("ocf-k8s apply --vip %s/24", lab.VIP), "nothing to change")
 	c.AwaitHealthy()
 	assert.NoError(t, c.Get(lab.API(lab.VIP, lab.Read)))
+	editQuietly(t, c, c.ResourceOf(lab.APIServer), lab.APIServer)
 	assert.Equal(t, before, c.PIDs(lab.Components()...))
 	assertNothingStopped(t, c, since)
 }

@@ -163,9 +163,9 @@ func TestMigrateKilledAtEachStep(t *testing.T) {
 	}
 	for write, more := 1, true; more; write++ {
 		after := fmt.Sprintf("killed after write %d", write)
-		killedAt(t, n1, write, forward)
+		more = killedAt(t, n1, write, forward)
 		finish(forward, migrated, after)
-		more = killedAt(t, n1, write, back)
+		more = killedAt(t, n1, write, back) || more
 		finish(back, reverted, after)
 		// The fourth write is the one that changes the agent.
 		if lab.Scale(write == 4, true) {
@@ -184,11 +184,26 @@ func TestApplyKilledAtEachStep(t *testing.T) {
 	command := "ocf-k8s apply --yes --vip " + lab.VIP + "/24 fresh"
 	// The bystanders are placed by load alone, and apply rightly announces their moves.
 	c.Run("crm_attribute --type rsc_defaults --name resource-stickiness --update 100")
-	for write := 1; killedAt(t, c.Node("n1"), write, command); write++ {
-		require.Less(t, write, 10)
+	c.Run("%s", command)
+	applied := configuration(c)
+	for write, more := 1, true; more; write++ {
+		// Pacemaker stops no orphan that it has been told to leave, and forgets it on a refresh.
+		c.Run(`crm_attribute --name stop-orphan-resources --update false
+cibadmin --delete-all --force --xpath "//constraints/*[starts-with(@id,'k8s-vip-')]"
+cibadmin --delete-all --force --xpath "//resources/*[@id='fresh-clone' or starts-with(@id,'k8s-')]"`)
+		c.AwaitIdle()
+		c.Run("for id in fresh k8s-ready k8s-vip; do crm_resource --refresh --resource $id; done")
+		c.AwaitIdle()
+		more = killedAt(t, c.Node("n1"), write, command)
+		c.Node("n2").Run("%s", command)
+		require.Equal(t, applied, configuration(c), "killed after write %d", write)
 	}
-	assert.Contains(t, c.Node("n2").Run("%s", command), "nothing to change")
-	assert.NotContains(t, configuration(c), "ocf-k8s-check")
+	assert.Contains(t, c.Run("%s", command), "nothing to change")
+	editQuietly(t, c, "fresh", "fresh.service")
+	// A refresh adopts the unit all over again.
+	c.Run("crm_resource --refresh --resource fresh")
+	assert.Contains(t, c.Run("ocf-k8s migrate --yes fresh"), "would restart it")
+	editQuietly(t, c, "fresh", "fresh.service")
 	c.AwaitHealthy()
 	assert.Len(t, c.VIPHolders(), 1)
 	assert.Equal(t, pids, c.PIDs(shapedUnits...))

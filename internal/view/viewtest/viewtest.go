@@ -85,6 +85,11 @@ func Failure(resource, node, reason, then string) Edit {
 	return Edit{mark, result(resource+"_last_failure_0", "start", 2, 1, 0, reason) + result(resource+"_then", then, 3, 0, 0, "")}
 }
 
+// Adoption records that a probe found a resource running, where it was expected to be stopped.
+func Adoption(resource, node string) Edit {
+	return Edit{fmt.Sprintf("<!--%s on %s-->", resource, node), result(resource+"_last_failure_0", "monitor", 2, cib.CodeOK, cib.CodeNotRunning, "")}
+}
+
 // Read applies the edits, each of which must find its text.
 func Read(t testing.TB, xml string, edits ...Edit) *view.Cluster {
 	t.Helper()
