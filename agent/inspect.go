@@ -29,7 +29,7 @@ type Inspection struct {
 func Inspect(ctx context.Context, config spec.Config, withEtcd bool) (Inspection, error) {
 	var in Inspection
 	processes := profile.OfNode()
-	hasUnit := profile.FollowsUnit(config)
+	hasUnit := config.Unit != ""
 	if hasUnit {
 		client := systemd.NewClient()
 		defer client.Close()

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -132,10 +133,8 @@ func (r *resource) monitorChanging(ctx context.Context, now systemd.Snapshot) er
 	return nil
 }
 
-// awaitsQuorum picks out an etcd member, alone or embedded, that cannot report readiness until others start.
 func (r *resource) awaitsQuorum(now systemd.Snapshot) bool {
-	service := profile.ServiceOf(r.Config)
-	return now.Active == systemd.Activating && now.MainPID != 0 && (service.Component == spec.Etcd || service.AllInOne)
+	return now.Active == systemd.Activating && now.MainPID != 0 && profile.ServiceOf(r.Config).NeedsQuorum()
 }
 
 // probe goes by state alone and gives no grace. A failed health check here would restart a service
@@ -146,6 +145,8 @@ func (r *resource) probe(ctx context.Context) error {
 	for {
 		now, err := r.systemd.Snapshot(ctx, r.unit)
 		switch {
+		case errors.Is(err, systemd.ErrAbsent):
+			return ocf.Exit(ocf.NotInstalled, err.Error())
 		case err != nil:
 			return err
 		case now.Running() && !now.Leaving(), r.awaitsQuorum(now):

@@ -9,6 +9,7 @@ import (
 
 	"ocf-k8s/agent/mono"
 	"ocf-k8s/agent/ocf"
+	"ocf-k8s/agent/profile"
 	"ocf-k8s/agent/spec"
 	"ocf-k8s/agent/systemd"
 )
@@ -19,7 +20,7 @@ const enforceRetry = time.Minute
 // own switches off systemd's restarting and orders the unit before Pacemaker. A full /run or a
 // refused reload is no reason to keep a service down, so it is only logged; monitors try again.
 func (r *resource) own(ctx context.Context) {
-	err := systemd.WriteDropIns(r.unit, r.Config.UnitAsTyped)
+	err := r.writeDropIns()
 	if err == nil {
 		err = r.systemd.Enforce(ctx, r.unit)
 	}
@@ -34,6 +35,11 @@ func (r *resource) own(ctx context.Context) {
 			r.record.EnforceFailed = mono.Now()
 		}
 	})
+}
+
+// writeDropIns also keeps systemd from killing a service that is only waiting for its peers.
+func (r *resource) writeDropIns() error {
+	return systemd.WriteDropIns(r.unit, r.Config.UnitAsTyped, profile.ServiceOf(r.Config).NeedsQuorum())
 }
 
 // adopt gives a running unit all that a start would have, and costs two stats when it has it.

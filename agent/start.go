@@ -54,7 +54,7 @@ func (r *resource) start(ctx context.Context) error {
 
 // prepare writes the drop-ins before anything loads the unit, which usually spares a daemon-reload.
 func (r *resource) prepare(ctx context.Context) error {
-	_ = systemd.WriteDropIns(r.unit, r.Config.UnitAsTyped) // own reports a failure
+	_ = r.writeDropIns() // own reports a failure
 	if err := r.systemd.Pin(ctx, r.unit); err != nil {
 		return err
 	}
@@ -176,7 +176,7 @@ func (s *startup) explain(ctx context.Context) error {
 // zero when the start is done.
 func (s *startup) confirm(ctx context.Context) (time.Duration, error) {
 	if s.now.MainPID == 0 && s.Config.HealthURL == "" {
-		return 0, nil
+		return s.lookAgain(ctx)
 	}
 	if s.up.IsZero() {
 		scope, err := s.systemd.Scope(ctx, s.unit)
@@ -194,9 +194,14 @@ func (s *startup) confirm(ctx context.Context) (time.Duration, error) {
 	case age < busyExitWindow && !s.liveness.Passed && slices.ContainsFunc(s.cgroup.PIDs(), proc.Busy):
 		return exitWindow / 2, nil
 	}
-	// The process may have died while we were asking.
+	return s.lookAgain(ctx)
+}
+
+// lookAgain ends the start unless the process died while we were asking. That includes the moment
+// between a snapshot's state and its PID, which leaves it looking like a unit that has no process.
+func (s *startup) lookAgain(ctx context.Context) (time.Duration, error) {
 	now, err := s.systemd.Snapshot(ctx, s.unit)
-	if err == nil && (now.MainPID != s.now.MainPID || now.Down()) {
+	if err == nil && (now.MainPID != s.now.MainPID || now.State != s.now.State) {
 		return time.Nanosecond, nil
 	}
 	return 0, err

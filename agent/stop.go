@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"syscall"
 	"time"
@@ -37,7 +38,9 @@ func (r *resource) stop(ctx context.Context) error {
 		return nil
 	}
 	s := shutdown{resource: r}
-	if err := s.begin(ctx); err != nil {
+	if err := s.begin(ctx); errors.Is(err, systemd.ErrAbsent) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if err := s.await(ctx); err != nil {
@@ -66,8 +69,8 @@ type shutdown struct {
 	patience time.Duration
 	drain    <-chan time.Duration
 	// When each step was last taken.
-	asked, signalled time.Time
-	hurried, killed  bool
+	asked, signalled      time.Time
+	hurried, killed, hung bool
 }
 
 func (s *shutdown) begin(ctx context.Context) error {
@@ -86,7 +89,7 @@ func (s *shutdown) begin(ctx context.Context) error {
 	}
 	s.remember(func() { s.record.Stopping = true })
 	if s.record.Liveness.Hung && s.record.Liveness.Run == now.Began {
-		s.patience = hungPatience
+		s.patience, s.hung = hungPatience, true
 	} else if s.Invalid == nil {
 		processes := profile.Processes{Main: int(now.MainPID), All: s.scope.Cgroup.PIDs}
 		s.drain = aside(func() time.Duration { return profile.Resolve(s.Config, processes).Drain }, s.warn)
@@ -135,7 +138,8 @@ func (s *shutdown) press(ctx context.Context) error {
 		s.drain = nil
 	default:
 	}
-	if s.state.Active == systemd.Deactivating && s.patience > 0 {
+	// A server that still works is left to its ExecStop, after which SIGTERM comes.
+	if s.state.Active == systemd.Deactivating && s.patience > 0 && (s.hung || s.state.Sub != "stop") {
 		if sooner := time.Now().Add(s.patience); sooner.Before(s.killAt) {
 			s.killAt = sooner
 		}

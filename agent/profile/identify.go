@@ -20,6 +20,9 @@ type Service struct {
 	AllInOne bool
 }
 
+// NeedsQuorum picks out an etcd member, alone or embedded, which cannot report readiness until others start.
+func (s Service) NeedsQuorum() bool { return s.Component == spec.Etcd || s.AllInOne }
+
 // rke2Server starts the static pods, which outlive it and which restarting it would not cure.
 const rke2Server = "rke2-server"
 
@@ -41,11 +44,14 @@ func Identify(unit spec.Unit) Service {
 	return Service{Component: spec.ProfileNone}
 }
 
-// FrontsStaticPods tells whether the unit only launches an API server that lives without it.
-func FrontsStaticPods(unit spec.Unit) bool { return unit.Stem() == rke2Server }
-
-// FollowsUnit tells whether the service lives and dies with the resource's unit.
-func FollowsUnit(config spec.Config) bool { return config.Unit != "" && !FrontsStaticPods(config.Unit) }
+// Observed returns the parameters that readiness goes by. It drops a unit that only launches an
+// API server which lives without it.
+func Observed(config spec.Config) spec.Config {
+	if config.Unit.Stem() == rke2Server {
+		config.Unit = ""
+	}
+	return config
+}
 
 // Install is the control plane found on this node.
 type Install struct {

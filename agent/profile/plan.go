@@ -53,6 +53,13 @@ func (p Plan) Ready(listed []string) string {
 	return withoutEtcd(p.ready, listed)
 }
 
+// separateEtcd moves etcd's checks to a path of their own. No API server has these on plain HTTP.
+func (p *Plan) separateEtcd() {
+	if live := withoutEtcd(p.Live, nil); live != p.Live && p.Endpoint.Scheme == health.HTTPS {
+		p.Live, p.WithEtcd = live, componentNamed(spec.APIServer).live
+	}
+}
+
 // withoutEtcd leaves alone any path but an API server's own health paths.
 func withoutEtcd(target string, listed []string) string {
 	path, query, _ := strings.Cut(target, "?")

@@ -60,7 +60,7 @@ func (s Service) settings(processes Processes) settings {
 		text, _ := textfile.Read(filepath.Join(layout.argsDir, string(s.Component))) // unreadable leaves the defaults
 		return settings{values: parseArgsFile(string(text), filepath.Dir(layout.argsDir))}
 	case s.AllInOne:
-		flags, file := component.settingsOf(processes.Main), readConfig(layout.configFile)
+		flags, file := component.settingsOf(processes.Main), readConfigAndDropIns(layout.configFile)
 		return settings{values: map[string]string{
 			"secure-port":  cmp.Or(flags.first(layout.configPortKey), file[layout.configPortKey]),
 			"bind-address": cmp.Or(flags.first("bind-address"), file["bind-address"]),
@@ -103,6 +103,11 @@ func (s Service) plan(config spec.Config, told settings) Plan {
 	plan.Endpoint.Credentials = candidates(config.Credentials, found)
 	if s.Component == spec.APIServer {
 		plan.addAPIServer(told, s.AllInOne)
+	}
+	// An API server may also be behind a unit of any name, such as a proxy's.
+	path, _, _ := strings.Cut(plan.Live, "?")
+	if s.Component == spec.APIServer || s.Component == spec.ProfileNone && config.Profile == spec.ProfileAuto && path != "/healthz" {
+		plan.separateEtcd()
 	}
 	return plan
 }
@@ -195,9 +200,6 @@ const requestPatience = 5 * time.Second
 func (p *Plan) addAPIServer(told settings, allInOne bool) {
 	// kubeadm's certificate names no loopback address, but every API server's names the service.
 	p.Endpoint.ServerNames = append(p.Endpoint.ServerNames, "kubernetes", "kubernetes.default", "kubernetes.default.svc")
-	if withoutEtcd(p.Live, nil) != p.Live {
-		p.Live, p.WithEtcd = withoutEtcd(p.Live, nil), componentNamed(spec.APIServer).live
-	}
 	for _, endpoint := range endpointsOf(told.first("etcd-servers")) {
 		endpoint.Remote = true
 		endpoint.Credentials = []spec.Credentials{pair(told.file("etcd-cafile"), told.file("etcd-certfile"), told.file("etcd-keyfile"))}

@@ -67,8 +67,11 @@ func TestHealthURL(t *testing.T) {
 	for _, c := range []struct{ unit, url, want string }{
 		{"nginx", "http://localhost/a,b?c=d", "http://localhost:80/a,b?c=d"},
 		{"nginx", "tcp://[::1]:5", "tcp://[::1]:5/"},
-		// Neither may wait on etcd's quorum.
+		// None may wait on etcd's quorum.
 		{"kube-apiserver", "https://localhost:1/readyz", "https://localhost:1/readyz?exclude=etcd&exclude=etcd-readiness&verbose=1"},
+		{"haproxy", "https://localhost:1/livez", "https://localhost:1/livez?exclude=etcd&verbose=1"},
+		{"haproxy", "https://localhost:1/healthz", "https://localhost:1/healthz"},
+		{"kube-apiserver", "http://localhost:1/healthz", "http://localhost:1/healthz"},
 		{"etcd", "http://localhost:1/health", "http://localhost:1/version"},
 	} {
 		config := auto(c.unit)
@@ -77,6 +80,21 @@ func TestHealthURL(t *testing.T) {
 		assert.Equal(t, c.want, liveURL(plan))
 		assert.False(t, plan.Guessed)
 	}
+}
+
+func TestRKE2IsObservedAsAStaticPod(t *testing.T) {
+	assert.Equal(t, spec.APIServer, ServiceOf(Observed(auto("rke2-server"))).Component)
+	assert.Equal(t, spec.ProfileNone, ServiceOf(auto("rke2-server")).Component, "restarting it would not cure the API server")
+}
+
+func TestConfigurationDropInsOverrideTheFile(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "config.yaml")
+	require.NoError(t, os.Mkdir(file+".d", 0o700))
+	for name, text := range map[string]string{"": "port: 1\nbind-address: 10.0.0.1", ".d/a.yaml": "port: 2", ".d/b.yml": "port: 3", ".d/c.yaml.bak": "port: 4"} {
+		require.NoError(t, os.WriteFile(file+name, []byte(text), 0o600))
+	}
+	service := Service{Component: spec.APIServer, AllInOne: true, Layout: Layout{configFile: file, configPortKey: "port"}}
+	assert.Equal(t, "10.0.0.1:3", service.plan(spec.Config{}, service.settings(running(t, "", ""))).Endpoint.Address())
 }
 
 func TestAPIServerPlan(t *testing.T) {

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -79,6 +80,18 @@ func readConfig(path string) map[string]string {
 		values[key] = node.Value
 		for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
 			values[key+"."+node.Content[i].Value] = node.Content[i+1].Value
+		}
+	}
+	return values
+}
+
+// readConfigAndDropIns reads k3s's file, and then those in the directory named after it.
+func readConfigAndDropIns(path string) map[string]string {
+	values := readConfig(path)
+	entries, _ := os.ReadDir(path + ".d")
+	for _, entry := range entries {
+		if extension := strings.ToLower(filepath.Ext(entry.Name())); extension == ".yaml" || extension == ".yml" {
+			maps.Copy(values, readConfig(filepath.Join(path+".d", entry.Name())))
 		}
 	}
 	return values

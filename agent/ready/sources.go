@@ -8,6 +8,7 @@ import (
 
 	"ocf-k8s/agent/health"
 	"ocf-k8s/agent/mono"
+	"ocf-k8s/agent/proc"
 	"ocf-k8s/agent/profile"
 	"ocf-k8s/agent/spec"
 	"ocf-k8s/agent/systemd"
@@ -28,7 +29,10 @@ func (w *watcher) followService(ctx context.Context) {
 	if !w.hasUnit {
 		processes := profile.OfNode()
 		for ok := true; ok; ok = pause(ctx, unitInterval) {
-			processes.Main = w.replan(processes).PID
+			plan := profile.Resolve(w.config, processes)
+			processes.Main = plan.PID
+			// A dead server has no flags, and the default port may be a proxy's that answers in its place.
+			w.follow(plan, !proc.Runs(plan.PID, string(plan.Component)))
 		}
 		return
 	}
@@ -43,8 +47,13 @@ func (w *watcher) followService(ctx context.Context) {
 	}
 }
 
-func (w *watcher) replan(processes profile.Processes) profile.Plan {
-	plan := profile.Resolve(w.config, processes)
+// follow puts a plan in force, and with keepAddress goes on asking where the last one did.
+func (w *watcher) follow(plan profile.Plan, keepAddress bool) {
+	if last := w.plan.Load(); last != nil && keepAddress {
+		credentials := plan.Endpoint.Credentials
+		plan.Endpoint = last.Endpoint
+		plan.Endpoint.Credentials = credentials
+	}
 	// The last resort shows whether the server is there at all.
 	if !slices.Contains(plan.Endpoint.Credentials, spec.Credentials{}) {
 		plan.Endpoint.Credentials = append(plan.Endpoint.Credentials, spec.Credentials{})
@@ -52,7 +61,6 @@ func (w *watcher) replan(processes profile.Processes) profile.Plan {
 	if w.plan.Swap(&plan) == nil {
 		close(w.planned)
 	}
-	return plan
 }
 
 func (w *watcher) lookAtUnit(ctx context.Context, client *systemd.Client) error {
@@ -63,7 +71,10 @@ func (w *watcher) lookAtUnit(ctx context.Context, client *systemd.Client) error 
 		return err
 	}
 	w.tell(func(j *judge, now mono.Instant) { j.seeUnit(now, unit) })
-	w.replan(profile.OfUnit(ctx, client, w.config.Unit, unit.Run))
+	// An all-in-one service's port is in a file, and an edit of that counts only from the next run.
+	sameRun := unit.Began == w.plannedRun
+	w.plannedRun = unit.Began
+	w.follow(profile.Resolve(w.config, profile.OfUnit(ctx, client, w.config.Unit, unit.Run)), sameRun && profile.ServiceOf(w.config).AllInOne)
 	if !unit.Running() || unit.Job != systemd.NoJob {
 		return nil
 	}

@@ -39,6 +39,8 @@ type watcher struct {
 
 	plan    atomic.Pointer[profile.Plan]
 	planned chan struct{}
+	// plannedRun is when the unit's run began, as of the plan.
+	plannedRun mono.Instant
 	// probed is the mono.Instant of the last fast probe.
 	probed atomic.Int64
 
@@ -49,7 +51,8 @@ type watcher struct {
 }
 
 func newWatcher(config spec.Config) *watcher {
-	hasUnit := profile.FollowsUnit(config)
+	config = profile.Observed(config)
+	hasUnit := config.Unit != ""
 	return &watcher{
 		config: config, hasUnit: hasUnit, probeInterval: probeInterval,
 		write: func(ctx context.Context, readiness spec.Readiness) error {

@@ -20,7 +20,7 @@ func TestUnitNames(t *testing.T) {
 		assert.Equal(t, want, unit)
 	}
 	for name, cause := range map[string]string{
-		"": "empty", "a@": "template", "a@.service": "template", "a/b": `'/'`, "..": `".."`, "a\nb": `'\n'`,
+		"": "empty", "a@": "template", "a@.service": "template", "a@b.mount": "template", "a/b": `'/'`, "..": `".."`, "a\nb": `'\n'`,
 		"a b": `' '`, "@a": "nothing before", "a%i": `'%'`, strings.Repeat("a", 300): "longer than",
 	} {
 		_, err := ParseUnit(name)

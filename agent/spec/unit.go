@@ -41,6 +41,8 @@ func ParseUnit(name string) (Unit, error) {
 		return "", fmt.Errorf("unit name %.40q has nothing before its suffix or @", name)
 	case templated && instance == "":
 		return "", fmt.Errorf("%.40q is a template; name an instance after the @", name)
+	case templated && Unit(full).Kind() == "mount":
+		return "", fmt.Errorf("mount unit %.40q cannot be a template's instance; write its @ as \\x40", name)
 	}
 	return Unit(full), nil
 }

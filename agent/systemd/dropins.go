@@ -51,10 +51,14 @@ func serviceOnly(unit spec.Unit, settings string) string {
 }
 
 // WriteDropIns writes the files that put a unit under the cluster. asTyped is its name as the
-// resource gives it. A unit that systemd has already loaded also needs Enforce.
-func WriteDropIns(unit spec.Unit, asTyped string) error {
-	own := banner + "[Unit]\nWants=" + string(pin(unit)) + " " + string(runMarker(unit)) + "\n" +
-		serviceOnly(unit, "Restart=no\nRestartForceExitStatus=\n")
+// resource gives it, and patient lets it take any time to start. A unit that systemd has already
+// loaded also needs Enforce.
+func WriteDropIns(unit spec.Unit, asTyped string, patient bool) error {
+	settings := "Restart=no\nRestartForceExitStatus=\n"
+	if patient {
+		settings += "TimeoutStartSec=infinity\n"
+	}
+	own := banner + "[Unit]\nWants=" + string(pin(unit)) + " " + string(runMarker(unit)) + "\n" + serviceOnly(unit, settings)
 	return errors.Join(
 		runfile.Ensure(filepath.Join(runtimeUnits, string(pin(""))), markerTemplate("Cluster ownership of %i", "Before")),
 		runfile.Ensure(filepath.Join(runtimeUnits, string(runMarker(""))), markerTemplate("Current run of %i", "PartOf")),

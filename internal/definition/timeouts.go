@@ -3,6 +3,7 @@ package definition
 import (
 	"time"
 
+	"ocf-k8s/agent/profile"
 	"ocf-k8s/agent/spec"
 	"ocf-k8s/cib"
 )
@@ -33,6 +34,9 @@ func (b *builder) timeouts(unit spec.Unit) map[spec.ActionName]time.Duration {
 	own, known := b.request.Timeouts[unit]
 	if !known && unit.Snap() != "" {
 		own.Stop = snapStop
+	}
+	if profile.Identify(unit).NeedsQuorum() {
+		own.Start = 0 // the agent lifts the unit's limit
 	}
 	return map[spec.ActionName]time.Duration{spec.Start: covering(own.Start, spec.Start), spec.Stop: StopTimeout(own.Stop)}
 }

@@ -105,7 +105,7 @@ func configured(c *cib.CIB) []Service {
 		config, err := r.Config()
 		switch {
 		case r.Agent == cib.ReadyAgent() && err == nil:
-			observed = append(observed, Service{Resource: r, Config: config})
+			observed = append(observed, Service{Resource: r, Config: profile.Observed(config)})
 		case r.Agent == cib.SystemdAgent() && r.Unit() != "" && err == nil:
 			managed = append(managed, Service{Resource: r, Config: config})
 		case r.Unit() != "":

@@ -101,6 +101,16 @@ func TestUnreachableSystemdIsNeverTakenForStopped(t *testing.T) {
 	})
 }
 
+// Pacemaker probes every node, and would fence one whose stop failed.
+func TestNodeWithoutSystemdHasNothingToStop(t *testing.T) {
+	t.Parallel()
+	n := lab.Lone(t, lab.Bookworm)
+	agent := define(n, unit, lab.Sleeper)
+	n.Run("mount -t tmpfs none /run/systemd")
+	assertReason(t, agent.Expect(lab.Probe, lab.NotInstalled), "systemd is not running")
+	agent.Expect("stop", lab.Success)
+}
+
 func TestKilledMonitorDoesNotBlockAStop(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, n *lab.Node) {
 		agent := started(n, lab.Sleeper)

@@ -167,12 +167,12 @@ func TestEndlessAnswersCostLittle(t *testing.T) {
 }
 
 func TestEtcdWithoutPeersIsWaitingNotHung(t *testing.T) {
-	const member = "[Service]\nType=notify\nTimeoutStartSec=infinity\nExecStart=/usr/bin/etcd --name m%[1]d --data-dir /run/m%[1]d " +
+	const member = "[Service]\nType=notify\nTimeoutStartSec=%[2]s\nExecStart=/usr/bin/etcd --name m%[1]d --data-dir /run/m%[1]d " +
 		"--initial-cluster m1=http://127.0.0.1:2381,m2=http://127.0.0.1:2382 --listen-peer-urls http://127.0.0.1:238%[1]d " +
 		"--initial-advertise-peer-urls http://127.0.0.1:238%[1]d --listen-client-urls http://127.0.0.1:237%[1]d --advertise-client-urls http://127.0.0.1:237%[1]d\n"
 	onEachRelease(t, func(t *testing.T, n *lab.Node) {
-		agent := define(n, lab.Etcd, fmt.Sprintf(member, 1))
-		n.WriteUnit("peer.service", fmt.Sprintf(member, 2))
+		agent := define(n, lab.Etcd, fmt.Sprintf(member, 1, "2s"))
+		n.WriteUnit("peer.service", fmt.Sprintf(member, 2, "infinity"))
 		agent.Expect("start", lab.Success)
 		require.Equal(t, "activating", n.Property(lab.Etcd, "ActiveState"))
 		lab.Hold(t, lab.Scale(tolerance*12/10, 2*time.Minute), "a waiting member to pass", agent.Healthy)

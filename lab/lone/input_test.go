@@ -18,7 +18,7 @@ func TestBadUnitNameIsRefused(t *testing.T) {
 	n := lab.Lone(t, lab.Bookworm)
 	before := n.Run(listFiles)
 	agents := map[string]lab.Agent{"no unit": n.Agent("systemd", "rsc")}
-	for _, name := range []string{"", "a@", "a@.service", "a/b", "../../../tmp/a", "..", "a\nb", "a b", "a&<\"'", ".service", "é", strings.Repeat("a", 300)} {
+	for _, name := range []string{"", "a@", "a@.service", "a@b.mount", "a/b", "../../../tmp/a", "..", "a\nb", "a b", "a&<\"'", ".service", "é", strings.Repeat("a", 300)} {
 		agents[name] = n.Agent("systemd", "rsc", "unit="+name)
 	}
 	for name, agent := range agents {

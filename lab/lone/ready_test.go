@@ -22,12 +22,14 @@ case $3 in
 esac
 `
 
+func readinessIs(n *lab.Node, want string) error {
+	got := n.Try("cat /run/attribute-web").Stdout
+	return lab.Expect(got == want, "it is %q", got)
+}
+
 func awaitReadiness(t *testing.T, n *lab.Node, want string) {
 	t.Helper()
-	lab.Await(t, lab.Patience, want, func() error {
-		got := n.Try("cat /run/attribute-web").Stdout
-		return lab.Expect(got == want, "it is %q", got)
-	})
+	lab.Await(t, lab.Patience, want, func() error { return readinessIs(n, want) })
 }
 
 func observer(n *lab.Node, parameters ...string) lab.Agent {
@@ -78,6 +80,23 @@ func TestReadinessByEndpointAloneAndItsReload(t *testing.T) {
 	awaitReadiness(t, n, "ready")
 	service.Expect("stop", lab.Success)
 	awaitReadiness(t, n, "unready")
+}
+
+func TestReadinessKeepsThePortOfTheRunningService(t *testing.T) {
+	t.Parallel()
+	const configuration = "/etc/rancher/k3s/config.yaml"
+	n := lab.Lone(t, lab.Bookworm)
+	n.Write(configuration, "https-listen-port: 8080\n")
+	n.WriteUnit("k3s.service", "[Service]\nExecStart=/usr/bin/python3 -m http.server --bind 127.0.0.1 8080\n")
+	n.Run("systemctl start k3s")
+	observer(n, "unit=k3s").Expect("start", lab.Success)
+	awaitReadiness(t, n, "ready")
+
+	n.Write(configuration, "https-listen-port: 8081\n")
+	lab.Hold(t, 3*time.Second, "the node to stay ready", func() error { return readinessIs(n, "ready") })
+	n.Run("systemctl restart k3s")
+	lab.Await(t, lab.Patience, "the new run to listen", func() error { return lab.Expect(n.Try("curl --silent 127.0.0.1:8080").Code == 0, "it does not") })
+	lab.Hold(t, 3*time.Second, "the new port to count", func() error { return readinessIs(n, "unready") })
 }
 
 func TestReadyStopSucceedsWithoutSystemd(t *testing.T) {

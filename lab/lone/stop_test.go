@@ -22,6 +22,16 @@ func TestStopWaitsForASlowUnit(t *testing.T) {
 	})
 }
 
+func TestAPIServerIsLeftToItsExecStop(t *testing.T) {
+	t.Parallel()
+	n := lab.Lone(t, lab.Bookworm)
+	agent := define(n, unit, "[Service]\nExecStart=/bin/sh -c 'sleep infinity; true' sh --etcd-servers=http://127.0.0.1:1 --secure-port=0\n"+
+		"ExecStop=/bin/sh -c 'sleep 7; touch /run/stopped'\n").With("profile=kube-apiserver").Timeout(time.Minute)
+	agent.Expect("start", lab.Success)
+	agent.Expect("stop", lab.Success)
+	assert.True(t, n.Exists("/run/stopped"))
+}
+
 func TestStopWaitsBehindADependant(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, n *lab.Node) {
 		agent := started(n, lab.Sleeper)

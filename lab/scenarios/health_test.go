@@ -77,6 +77,7 @@ func TestEditedParametersRestartNothing(t *testing.T) {
 	c := lab.Shared(t, lab.ControlPlane)
 	c.Each(func(n *lab.Node) { n.Write("/root/token", lab.Token+"\n") })
 	id, before, began := c.ResourceOf(lab.APIServer), c.PIDs(lab.Components()...), time.Now()
+	c.Run("ocf-k8s migrate --yes") // clears the records that the cleanup after an earlier scenario leaves
 	for _, edit := range [][2]string{
 		{"ca_file", lab.PKIDir + "ca.crt"}, {"token_file", "/root/token"}, {"health_url", "https://127.0.0.1:6443/livez/ping"},
 	} {
@@ -181,6 +182,26 @@ func TestSoakAPIServerOnAnotherPort(t *testing.T) {
 	holdPIDs(t, c, 2*pastLiveness, map[string]int{n.Name + " " + lab.APIServer: pid})
 	// The check has followed the port, and not given up.
 	n.AwaitNewPID(lab.APIServer, n.Hang(lab.APIServer), lab.Patience)
+}
+
+func TestSoakAPIServerThatAloneLacksEtcdIsRestarted(t *testing.T) {
+	c := lab.Shared(t, lab.ControlPlane)
+	c.Discard()
+	n, others := c.Nodes[1], c.PIDs(lab.APIServer)
+	delete(others, n.Name+" "+lab.APIServer)
+	// Its own group lets a firewall tell the server's connections from the agent's.
+	n.WriteUnit(lab.APIServer+".d/group.conf", "[Service]\nGroup=daemon\n")
+	n.Run("systemctl daemon-reload; systemctl restart %s", lab.APIServer)
+	c.AwaitServing()
+	holdPIDs(t, c, pastLiveness, others)
+
+	began, pid := time.Now(), n.MainPID(lab.APIServer)
+	n.Run(`nft 'add table inet cut; add chain inet cut out { type filter hook output priority 0; }; add rule inet cut out meta skgid 1 tcp dport 2379 drop'`)
+	t.Log("it was restarted after", n.AwaitNewPID(lab.APIServer, pid, lab.Patience))
+	n.Run("nft delete table inet cut")
+	assert.Contains(t, fmt.Sprint(c.FailedOperations(began)), "has failed its etcd check")
+	c.AwaitServing()
+	assert.Subset(t, c.PIDs(lab.APIServer), others)
 }
 
 func TestManagedEtcd(t *testing.T) {
