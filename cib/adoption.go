@@ -11,13 +11,20 @@ type Adoption struct {
 	At       time.Time
 }
 
-// Adoptions lists those of managed resources, which are the ones that Pacemaker can be made to forget.
+// Adoptions lists those that Pacemaker can be made to forget: the resource is managed, and has no
+// real failure that would be forgotten too.
 func (c *CIB) Adoptions(nodes []Node) []Adoption {
+	failed := map[string]bool{}
+	for _, node := range nodes {
+		for id, count := range node.FailCounts() {
+			failed[id] = failed[id] || count > 0
+		}
+	}
 	var adoptions []Adoption
 	for _, node := range nodes {
 		for _, history := range node.History {
 			r := c.Resource(history.Resource)
-			if r == nil || r.Agent != SystemdAgent() || !node.Online || node.Maintenance() {
+			if r == nil || r.Agent != SystemdAgent() || !node.Online || node.Maintenance() || failed[r.ID] && !r.Expiring() {
 				continue
 			}
 			for _, result := range history.Results {

@@ -3,6 +3,7 @@ package cib
 import (
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/beevik/etree"
 )
@@ -52,15 +53,18 @@ func (d Definition) XML() []byte {
 func (c *CIB) With(d Definition) *CIB {
 	return c.edit(func(c *CIB) {
 		// The definition's own ids go first, so that no derived id can take one.
+		inherited := map[string]time.Duration{}
 		for _, entry := range d.Entries {
 			if c.Resource(entry.ID) == nil {
 				c.addPrimitive(entry)
+			} else {
+				inherited[entry.ID] = c.defaultTimeout()
 			}
 		}
 		c.putConstraints(d)
 		shared := c.referenced()
 		for _, entry := range d.Entries {
-			c.Resource(entry.ID).match(entry, shared)
+			c.Resource(entry.ID).match(entry, inherited[entry.ID], shared)
 		}
 	})
 }
@@ -105,7 +109,8 @@ func (c *CIB) addPrimitive(entry Entry) {
 	c.indexResources([]*etree.Element{added}, nil)
 }
 
-func (r *Resource) match(entry Entry, shared map[*etree.Element]bool) {
+// match takes inherited for the timeout of an operation that has had none of its own.
+func (r *Resource) match(entry Entry, inherited time.Duration, shared map[*etree.Element]bool) {
 	for _, param := range entry.Params {
 		if r.Param(param.Name) != param.Value {
 			r.cib.setAttribute(r.element, "instance_attributes", param, shared)
@@ -116,7 +121,7 @@ func (r *Resource) match(entry Entry, shared map[*etree.Element]bool) {
 		r.Top().matchMeta(entry.CloneMeta, shared)
 	}
 	for _, op := range entry.Ops {
-		r.matchOp(op, shared)
+		r.matchOp(op, inherited, shared)
 	}
 }
 
@@ -128,7 +133,7 @@ func (r *Resource) matchMeta(meta Attributes, shared map[*etree.Element]bool) {
 	}
 }
 
-func (r *Resource) matchOp(want Op, shared map[*etree.Element]bool) {
+func (r *Resource) matchOp(want Op, inherited time.Duration, shared map[*etree.Element]bool) {
 	ops := r.Ops()
 	alike := func(op Op) bool {
 		return op.Name == want.Name && (op.Interval > 0) == (want.Interval > 0) && op.Role != "Stopped"
@@ -136,6 +141,9 @@ func (r *Resource) matchOp(want Op, shared map[*etree.Element]bool) {
 	i := slices.IndexFunc(ops, func(op Op) bool { return op.Name == want.Name && op.Interval == want.Interval })
 	if i < 0 {
 		i = slices.IndexFunc(ops, alike)
+	}
+	if i < 0 || ops[i].Timeout == 0 {
+		want.Timeout = max(want.Timeout, inherited)
 	}
 	switch {
 	case shared[r.element.SelectElement("operations")]:

@@ -36,6 +36,14 @@ func TestWithKeepsWhatItDoesNotMention(t *testing.T) {
 	requireUniqueIDs(t, next)
 }
 
+func TestWithShortensNoInheritedTimeout(t *testing.T) {
+	ops := []Op{{Name: "stop", Timeout: time.Minute}}
+	next := configured(t, `<primitive id="old"/>`, `<constraints/><op_defaults><meta_attributes id="d"><nvpair id="t" name="timeout" value="600"/></meta_attributes></op_defaults>`).
+		With(Definition{Entries: []Entry{{ID: "old", Ops: ops}, {ID: "new", Ops: ops}}})
+	assert.Equal(t, 10*time.Minute, next.Resource("old").Timeout("stop"))
+	assert.Equal(t, time.Minute, next.Resource("new").Timeout("stop"))
+}
+
 func TestPatchNamesItsVersionAndCountsComments(t *testing.T) {
 	old := configured(t, `<primitive id="gone"/><!-- note --><primitive id="kept"/>`, "")
 	next := old.Without([]*Resource{old.Resource("gone")}).With(Definition{Entries: []Entry{{ID: "new"}}})

@@ -173,8 +173,12 @@ func (r *Resource) obstacle(direction Direction) string {
 		return "it has a unit parameter that depends on a rule or names another unit"
 	case badUnit != nil && (r.Kind != Template || unit != ""):
 		return badUnit.Error()
+	case r.cib.defaultsTellApart(Agent{Class: SystemdClass, Type: unit}, SystemdAgent()):
+		return "a rule in the resource or operation defaults applies to only one of the two agents; make it cover both"
 	case direction == ToClass:
 		return ""
+	case r.cib.defaultTimeoutHasRule() && slices.ContainsFunc(r.shortTimeouts(), func(s shortTimeout) bool { return s.inherited }):
+		return "a default timeout that depends on a rule may be too short; set its timeouts on its operations"
 	}
 	params := append(Attributes{{string(spec.ParamUnit), unit}}, r.Params()...)
 	if _, err := systemdSpec().Parse(func(name spec.ParamName) string { return params.Get(string(name)) }); err != nil {

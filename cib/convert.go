@@ -126,6 +126,8 @@ type shortTimeout struct {
 	Raised
 	// index is into Ops, or -1 for an action that has no operation and takes the default.
 	index int
+	// inherited is set where the timeout is the cluster's default.
+	inherited bool
 }
 
 func (r *Resource) shortTimeouts() []shortTimeout {
@@ -135,12 +137,12 @@ func (r *Resource) shortTimeouts() []shortTimeout {
 		action, name, configured := systemdSpec().Action(actionName), string(actionName), false
 		for i, op := range ops {
 			if timeout := cmp.Or(op.Timeout, fallback); op.Name == name && timeout < action.Timeout {
-				short = append(short, shortTimeout{Raised{name, timeout, action.Timeout}, i})
+				short = append(short, shortTimeout{Raised{name, timeout, action.Timeout}, i, op.Timeout == 0})
 			}
 			configured = configured || op.Name == name
 		}
 		if !configured && action.Name != spec.Monitor && fallback < action.Timeout {
-			short = append(short, shortTimeout{Raised{name, fallback, action.Timeout}, -1})
+			short = append(short, shortTimeout{Raised{name, fallback, action.Timeout}, -1, true})
 		}
 	}
 	return short

@@ -92,6 +92,26 @@ func TestConvertLeavesWhatIsUnsafe(t *testing.T) {
 	}
 }
 
+func TestConvertMindsDefaultsThatDependOnARule(t *testing.T) {
+	const short = `<meta_attributes id="short"><nvpair id="s" name="timeout" value="15s"/></meta_attributes>`
+	for _, test := range []struct{ other, expressions, reason string }{
+		{"", `<rsc_expression id="e" class="systemd"/>`, "only one of the two agents"},
+		{"", `<rsc_expression id="e" class="ocf"/>`, "only one of the two agents"},
+		{"", `<rsc_expression id="e" class="systemd"/><rsc_expression id="f" provider="k8s"/>`, ""},
+		{"", `<rsc_expression id="e" type="IPaddr2"/>`, ""},
+		{"", `<op_expression id="e" name="stop"/>`, ""},
+		{short, `<op_expression id="e" name="stop"/>`, "depends on a rule"},
+	} {
+		conversion := convert(t, configured(t, `<primitive id="a" class="systemd" type="a"/>`, `<op_defaults>`+test.other+
+			`<meta_attributes id="d"><rule id="r" boolean-op="or">`+test.expressions+`</rule><nvpair id="l" name="timeout" value="300s"/></meta_attributes></op_defaults>`), ToAgent)
+		if test.reason == "" {
+			assert.Equal(t, []Converted{{ID: "a", Unit: "a"}}, conversion.Converted, test)
+		} else if assert.Len(t, conversion.Left, 1, test) {
+			assert.Contains(t, conversion.Left[0].Reason, test.reason)
+		}
+	}
+}
+
 func TestRevertLeavesATemplateOfSeveralUnits(t *testing.T) {
 	user := `<primitive id="%s" template="t"><instance_attributes id="%[1]s-s"><nvpair id="%[1]s-p" name="unit" value="%[1]s"/></instance_attributes></primitive>`
 	c := configured(t, `<template id="t" class="ocf" provider="k8s" type="systemd"/>`+fmt.Sprintf(user, "a")+fmt.Sprintf(user, "b"), "")

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/beevik/etree"
-	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -62,8 +62,8 @@ func charsetReader(decoded bool) func(string, io.Reader) (io.Reader, error) {
 		if decoded {
 			return input, nil
 		}
-		encoding, err := ianaindex.IANA.Encoding(name)
-		if err != nil || encoding == nil {
+		encoding, err := htmlindex.Get(name)
+		if err != nil {
 			return nil, errors.New("unknown encoding; save the file as UTF-8")
 		}
 		return encoding.NewDecoder().Reader(input), nil

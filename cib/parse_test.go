@@ -43,13 +43,15 @@ func TestParseReadsFilesAsPeopleSaveThem(t *testing.T) {
 		return out
 	}
 	for name, saved := range map[string]struct{ text, want string }{
-		"BOM":          {"\ufeff" + clean, clean},
-		"CRLF":         {strings.ReplaceAll(clean, "\n", "\r\n"), clean},
-		"blank lines":  {"\n\n" + declared("utf-8"), declared("UTF-8")},
-		"Latin-1":      {encoded(charmap.ISO8859_1, declared("ISO-8859-1")), declared("UTF-8")},
-		"Windows":      {encoded(charmap.Windows1252, declared("windows-1252")), declared("UTF-8")},
-		"UTF-16":       {encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), declared("UTF-16")), declared("UTF-8")},
-		"wrapped text": {strings.Replace(clean, "café &amp;", "café\r\n&amp;", 1), clean},
+		"BOM":              {"\ufeff" + clean, clean},
+		"CRLF":             {strings.ReplaceAll(clean, "\n", "\r\n"), clean},
+		"blank lines":      {"\n\n" + declared("utf-8"), declared("UTF-8")},
+		"Latin-1":          {encoded(charmap.ISO8859_1, declared("ISO-8859-1")), declared("UTF-8")},
+		"Windows":          {encoded(charmap.Windows1252, declared("windows-1252")), declared("UTF-8")},
+		"Python's UTF-8":   {declared("utf8"), declared("UTF-8")},
+		"Python's Windows": {encoded(charmap.Windows1252, declared("cp1252")), declared("UTF-8")},
+		"UTF-16":           {encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), declared("UTF-16")), declared("UTF-8")},
+		"wrapped text":     {strings.Replace(clean, "café &amp;", "café\r\n&amp;", 1), clean},
 	} {
 		assert.Equal(t, saved.want, string(mustParse(t, saved.text).Bytes()), name)
 	}

@@ -85,10 +85,11 @@ func TestPossibleNodes(t *testing.T) {
 }
 
 func TestAdoptions(t *testing.T) {
-	adopted := strings.NewReplacer(
+	counted := strings.NewReplacer(
 		`operation="start" call-id="9"`, `operation="monitor" call-id="7"`,
 		`rc-code="7" op-status="0" interval="5000" transition-key="2:1:0:x"`, `rc-code="0" op-status="0" interval="0" transition-key="2:1:7:x"`,
 	).Replace(sampleText(t))
+	adopted := strings.Replace(counted, "fail-count-web", "other", 1)
 	c := convert(t, mustParse(t, adopted), ToAgent).Result
 	adoptions := c.Adoptions(c.Nodes())
 	require.Len(t, adoptions, 1)
@@ -98,6 +99,7 @@ func TestAdoptions(t *testing.T) {
 	for name, other := range map[string]*CIB{
 		"the class":      mustParse(t, adopted),
 		"a real failure": convert(t, mustParse(t, sampleText(t)), ToAgent).Result,
+		"a fail count":   convert(t, mustParse(t, counted), ToAgent).Result,
 		"unmanaged":      c.Hold([]string{"web"}, nil),
 	} {
 		assert.Empty(t, other.Adoptions(other.Nodes()), name)

@@ -149,11 +149,6 @@ func (r *Resource) Meta(name string) string {
 // OwnMeta lists the meta attributes that are set on the resource itself or its template.
 func (r *Resource) OwnMeta() Attributes { return r.own("meta_attributes") }
 
-// ResourceDefault is a meta attribute's value in rsc_defaults.
-func (c *CIB) ResourceDefault(name string) string {
-	return c.attributes(c.section("rsc_defaults"), "meta_attributes").Get(name)
-}
-
 func (r *Resource) own(tag string) Attributes {
 	return append(r.cib.attributes(r.element, tag), r.cib.attributes(r.template, tag)...)
 }
@@ -260,10 +255,4 @@ func (r *Resource) Timeout(action spec.ActionName) time.Duration {
 		}
 	}
 	return r.cib.defaultTimeout()
-}
-
-func (c *CIB) defaultTimeout() time.Duration {
-	const builtIn = 20 * time.Second
-	timeout, _ := ParseDuration(c.attributes(c.section("op_defaults"), "meta_attributes").Get("timeout"))
-	return cmp.Or(timeout, builtIn)
 }

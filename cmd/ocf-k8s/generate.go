@@ -33,11 +33,10 @@ func generateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			text, conflicts, err := definition.Generate(request, clusterWithVIP(cmd.Context(), request.VIP), format)
+			text, err := definition.Generate(request, clusterIfAny(cmd.Context()), format)
 			if err != nil {
 				return err
 			}
-			printNotes(cmd, conflicts)
 			_, err = fmt.Fprint(cmd.OutOrStdout(), text)
 			return err
 		},
@@ -60,24 +59,17 @@ func resolveRequest(cmd *cobra.Command, options definition.Options, units []stri
 	}
 	options.Units = units
 	request, notes, err := definition.Resolve(cmd.Context(), options)
-	printNotes(cmd, notes)
-	return request, err
-}
-
-func printNotes(cmd *cobra.Command, notes []string) {
 	for _, note := range notes {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Note:", note)
 	}
+	return request, err
 }
 
-// clusterWithVIP is empty unless there is an address to look for and a cluster to look in.
-func clusterWithVIP(ctx context.Context, vip definition.VIP) *cib.CIB {
+func clusterIfAny(ctx context.Context) *cib.CIB {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	if vip.IsValid() {
-		if cluster, err := pacemaker.Query(ctx); err == nil {
-			return cluster
-		}
+	if cluster, err := pacemaker.Query(ctx); err == nil {
+		return cluster
 	}
 	return cib.Empty()
 }

@@ -38,8 +38,12 @@ its bans; when killed, they run out a minute after the timeout.`,
 			if err != nil {
 				return err
 			}
+			beside, elsewhere, err := plan.Bystanders(cmd.Context(), c)
+			if err != nil {
+				return err
+			}
 			say := lineWriter(cmd.OutOrStdout())
-			describeRestart(plan, say)
+			describeRestart(plan, beside, elsewhere, say)
 			if err := confirm(cmd, yes); err != nil {
 				return err
 			}
@@ -57,8 +61,14 @@ its bans; when killed, they run out a minute after the timeout.`,
 	return cmd
 }
 
-func describeRestart(plan rolling.Plan, say func(string)) {
+func describeRestart(plan rolling.Plan, beside, elsewhere []string, say func(string)) {
 	say(fmt.Sprintf("This restarts %s on %s.", plan.Clone.ID, strings.Join(plan.Nodes, ", then ")))
+	if len(beside) > 0 {
+		say(fmt.Sprintf("Constraints stop these with it, on the same node: %s.", view.List(beside)))
+	}
+	if len(elsewhere) > 0 {
+		say(fmt.Sprintf("Constraints stop these on other nodes too, and may at every turn: %s.", view.List(elsewhere)))
+	}
 	if len(plan.Leftovers) > 0 {
 		say("It takes over from a restart that did not finish.")
 	}

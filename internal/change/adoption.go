@@ -37,6 +37,9 @@ func (s Session) OfferTidy(ctx context.Context) error {
 	if err := s.Confirm(); err != nil {
 		return err
 	}
+	if err := s.Backup(c, "tidy"); err != nil {
+		return err
+	}
 	return s.Tidy(ctx)
 }
 
@@ -61,9 +64,9 @@ func (s Session) Tidy(ctx context.Context) error {
 		return err
 	}
 	var adoptions []cib.Adoption
-	err := pacemaker.Update(ctx, func(c *cib.CIB) (*cib.CIB, error) {
+	err := s.updateGently(ctx, func(c *cib.CIB) *cib.CIB {
 		adoptions = c.Adoptions(c.Nodes())
-		return c.WithExpiry(adopted(adoptions)), nil
+		return c.WithExpiry(adopted(adoptions))
 	})
 	if err != nil {
 		return err

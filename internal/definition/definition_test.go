@@ -34,7 +34,7 @@ func cluster(t testing.TB, resources string) *cib.CIB {
 }
 
 func TestControlPlane(t *testing.T) {
-	text, _, err := Generate(request(t, "10.0.0.9", "snap.kube-scheduler.daemon", "snap.kube-apiserver.daemon"), cib.Empty(), CRM)
+	text, err := Generate(request(t, "10.0.0.9", "snap.kube-scheduler.daemon", "snap.kube-apiserver.daemon"), cib.Empty(), CRM)
 	require.NoError(t, err)
 	for _, want := range []string{
 		"op stop interval=0s timeout=40s",
@@ -79,7 +79,7 @@ const twoAddresses = `<group id="g">
 
 func TestAnExistingAddressIsSteeredNotRedefined(t *testing.T) {
 	c := cluster(t, twoAddresses)
-	text, _, err := Generate(request(t, "fd00::9", "web"), c, CRM)
+	text, err := Generate(request(t, "fd00::9", "web"), c, CRM)
 	require.NoError(t, err)
 	assert.NotContains(t, text, "heartbeat")
 	assert.Contains(t, text, "v6 rule 300: k8s-ready eq ready")
@@ -89,6 +89,25 @@ func TestAnExistingAddressIsSteeredNotRedefined(t *testing.T) {
 	}
 	assert.Len(t, c.Locations(), 2, "the group is scored once")
 	assert.Len(t, c.Primitives(), 4)
+}
+
+func TestGenerateNeitherRepeatsNorReplaces(t *testing.T) {
+	generated := func(r Request, c *cib.CIB) string {
+		text, err := Generate(r, c, CRM)
+		require.NoError(t, err)
+		return text
+	}
+	web := request(t, "10.0.0.1", "web")
+	loaded := cib.Empty().With(Build(web, cib.Empty()).Definition)
+	assert.Equal(t, generated(web, cib.Empty()), generated(web, loaded))
+	assert.NotRegexp(t, "primitive k8s-(vip|ready) ", generated(request(t, "10.0.0.2", "db"), loaded))
+
+	class := cluster(t, `<primitive id="res_web" class="systemd" type="web"/>`)
+	_, err := Generate(request(t, "", "web"), class, CRM)
+	require.ErrorContains(t, err, "ocf-k8s migrate res_web")
+	migrated, err := class.Convert(cib.ToAgent, nil)
+	require.NoError(t, err)
+	assert.Contains(t, generated(request(t, "", "web"), migrated.Result), "primitive res_web ")
 }
 
 func TestASecondServiceGetsItsOwnAttribute(t *testing.T) {

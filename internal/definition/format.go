@@ -1,10 +1,14 @@
 package definition
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
+	"ocf-k8s/agent/spec"
 	"ocf-k8s/cib"
 )
 
@@ -30,13 +34,15 @@ func ParseFormat(name string) (Format, error) {
 	return "", fmt.Errorf("unknown format %.20q; name xml, crm, pcs or hacluster", name)
 }
 
-// Generate writes the definition for a request. The cluster matters only if somebody else has
-// defined the virtual IP there; the definition then attaches to it, and may have conflicts.
-func Generate(request Request, cluster *cib.CIB, format Format) (text string, conflicts []string, err error) {
+// Generate writes the definition for a request. The cluster matters only if it has one of the same
+// things under another id, or the reverse; the definition is then made to fit it.
+func Generate(request Request, cluster *cib.CIB, format Format) (text string, err error) {
 	request.ForHacluster = format == Hacluster
 	design := Build(request, cib.Empty())
-	if vip := request.VIP.In(cluster); vip != nil && vip.ID != design.VIP {
-		design = Build(request, cluster)
+	if clashes(cib.Empty().With(design.Definition), cluster) {
+		if design = Build(request, cluster); len(design.Conflicts) > 0 {
+			return "", errors.New(strings.Join(design.Conflicts, "; "))
+		}
 		// An entry cannot restate a member of a group.
 		design.Entries = slices.DeleteFunc(design.Entries, func(entry cib.Entry) bool {
 			r := cluster.Resource(entry.ID)
@@ -53,7 +59,31 @@ func Generate(request Request, cluster *cib.CIB, format Format) (text string, co
 	case Hacluster:
 		text, err = RelationData(design.Definition)
 	}
-	return text, design.Conflicts, err
+	return text, err
+}
+
+// clashes tells whether loading a definition would define something twice, or redefine something else.
+func clashes(defined, cluster *cib.CIB) bool {
+	type purpose struct {
+		managed, observed spec.Unit
+		address           netip.Addr
+	}
+	purposeOf := func(r *cib.Resource) purpose {
+		p := purpose{managed: r.Unit(), address: r.Address()}
+		if r.Agent == cib.ReadyAgent() {
+			config, _ := r.Config()
+			p.observed = cmp.Or(config.Unit, "an endpoint")
+		}
+		return p
+	}
+	ours := map[purpose]*cib.Resource{}
+	for _, r := range defined.Primitives() {
+		ours[purposeOf(r)] = r
+	}
+	return slices.ContainsFunc(cluster.Primitives(), func(r *cib.Resource) bool {
+		twin := ours[purposeOf(r)]
+		return twin != defined.Resource(r.ID) || twin != nil && twin.Agent != r.Agent
+	})
 }
 
 // isPlain tells whether a word needs no quoting in crm syntax or in a shell.

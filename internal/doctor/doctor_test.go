@@ -69,6 +69,7 @@ func TestFaultsInTheCIBAreNamed(t *testing.T) {
 		"phantom":                  {edits{node1}, "warning phantom-node: node1"},
 		"a real node1":             {edits{viewtest.Offline(3), swap(`uname="n3"`, `uname="node1"`)}, "warning node-offline: node1"},
 		"failed start":             {edits{viewtest.Failure("kube-scheduler", "n2", "exited 1", "stop")}, "error resource-down: kube-scheduler is down on n2: exited 1"},
+		"no package":               {edits{viewtest.MissingAgent("k8s-ready", "n2")}, "error resource-down: k8s-ready is down on n2: not installed"},
 		"recovered":                {edits{viewtest.Failure("kube-scheduler", "n2", "exited 1", "start")}, ""},
 		"2.0.3":                    {edits{class, old}, "warning timer-bug: .* no sign"},
 		"2.0.3 with no class":      {edits{old, swap(`exec-time="10"`, `exec-time="-475"`)}, ""},

@@ -12,7 +12,7 @@ func vipHealth(f *Facts) (findings []Finding) {
 	tied := tiedToServices(f.Cluster.CIB)
 	for _, vip := range f.Cluster.VIPs {
 		switch {
-		case vip.Ready != nil && view.Disabled(vip.Ready):
+		case vip.Ready != nil && vip.Ready.Disabled():
 			findings = append(findings, warning(command("crm resource start %s", vip.Ready.Top().ID),
 				"%s follows %s, which is disabled", vip.Address(), vip.Ready.ID))
 		case vip.Ready == nil && !tied[vip.Top()]:
@@ -50,7 +50,7 @@ func vipPinned(f *Facts) (findings []Finding) {
 			pull, hold = advantage(locations, vip.Ready.ReadinessAttribute()), vip.Stickiness()
 		}
 		if hold >= pull {
-			findings = append(findings, failure(command("ocf-k8s apply --vip %s", vip.Address().String()),
+			findings = append(findings, failure(rescore(vip),
 				"%s cannot leave an unready node: its stickiness is %s, and a ready node is worth only %s", vip.Address(), hold, pull))
 			continue
 		}
@@ -62,6 +62,15 @@ func vipPinned(f *Facts) (findings []Finding) {
 		}
 	}
 	return findings
+}
+
+// rescore is the command that works the scores out again, and changes nothing else.
+func rescore(vip view.VIP) string {
+	remedy := command("ocf-k8s apply --observe --vip %s", vip.Address().String())
+	if config, _ := vip.Ready.Config(); config.Unit != "" {
+		remedy += command(" %s", config.Unit)
+	}
+	return remedy
 }
 
 // advantage is by how much the rules prefer a ready node to an unready one.

@@ -95,7 +95,7 @@ func checkDrain(c *view.Cluster, vip view.VIP, node view.Node) error {
 
 func awaitedMove(c *view.Cluster, name string) string {
 	for _, vip := range c.Steered() {
-		if vip.Holder == name || vip.Holder == "" && !view.Disabled(vip.Resource) {
+		if vip.Holder == name || vip.Holder == "" && !vip.Disabled() {
 			return fmt.Sprintf("%s to move off %s", vip.Address(), name)
 		}
 	}

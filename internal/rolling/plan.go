@@ -2,12 +2,15 @@ package rolling
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"ocf-k8s/agent/spec"
 	"ocf-k8s/cib"
+	"ocf-k8s/internal/pacemaker"
 	"ocf-k8s/internal/view"
 )
 
@@ -55,6 +58,28 @@ func PlanRestart(c *view.Cluster, name string) (Plan, error) {
 	return plan, nil
 }
 
+// Bystanders asks the scheduler what else stops in a turn: on that node, and on the others.
+func (p Plan) Bystanders(ctx context.Context, c *view.Cluster) (beside, elsewhere []string, err error) {
+	for _, node := range p.Nodes {
+		planned, err := pacemaker.Simulate(ctx, c.CIB.WithBans(cib.NewBan(cib.ByRestart, p.Clone.ID, node, time.Time{})))
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, action := range planned.Disruptions() {
+			switch r := c.CIB.Resource(action.Resource); {
+			case r == nil:
+			case action.Node != node:
+				elsewhere = append(elsewhere, r.ID)
+			case r.Top() != p.Clone && !r.Address().IsValid():
+				beside = append(beside, r.ID)
+			}
+		}
+	}
+	slices.Sort(beside)
+	slices.Sort(elsewhere)
+	return slices.Compact(beside), slices.Compact(elsewhere), nil
+}
+
 // turn puts first the nodes that serve nobody, and last the holder, so that the address moves once.
 func (p Plan) turn(c *view.Cluster, node view.Node) int {
 	switch {
@@ -79,7 +104,7 @@ func runs(node view.Node, clone *cib.Resource) bool {
 // ready is true of a node on which nothing publishes readiness.
 func ready(c *view.Cluster, node view.Node) bool {
 	return !slices.ContainsFunc(c.Publishers(), func(r *cib.Resource) bool {
-		return c.Allows(node, r) && !view.Disabled(r) && node.Readiness(r.ReadinessAttribute()) != spec.IsReady
+		return c.Allows(node, r) && !r.Disabled() && node.Readiness(r.ReadinessAttribute()) != spec.IsReady
 	})
 }
 

@@ -174,7 +174,7 @@ func stateOf(node view.Node) NodeState {
 func (r *Report) addResource(c *view.Cluster, source *cib.Resource, down bool) {
 	resource := Resource{
 		ID: source.ID, Agent: source.Agent.String(), Unit: source.Unit(), Attribute: source.ReadinessAttribute(),
-		Managed: source.Managed(), Disabled: view.Disabled(source), States: map[string]cib.State{}, Down: down,
+		Managed: source.Managed(), Disabled: source.Disabled(), States: map[string]cib.State{}, Down: down,
 	}
 	if address := source.Address(); address.IsValid() {
 		resource.Address = address.String()

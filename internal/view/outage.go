@@ -2,7 +2,7 @@ package view
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 
 	"ocf-k8s/agent/spec"
 	"ocf-k8s/cib"
@@ -23,16 +23,13 @@ func (o Outage) String() string {
 	return fmt.Sprintf("%s is down on %s: %s", o.Resource.ID, o.Node, o.Reason)
 }
 
-// Disabled tells whether somebody has asked for a primitive to be stopped.
-func Disabled(r *cib.Resource) bool { return strings.EqualFold(r.Meta("target-role"), "Stopped") }
-
 // Outages goes by evidence, not by a model of the scheduler: an instance that a constraint keeps
 // off one node is no outage.
 func (c *Cluster) Outages() []Outage {
 	var outages []Outage
 	for _, r := range c.CIB.Primitives() {
 		// A bundle's history is kept on its own guest nodes.
-		if !Disabled(r) && r.Top().Kind != cib.Bundle {
+		if !r.Disabled() && r.Top().Kind != cib.Bundle {
 			outages = append(outages, c.outagesOf(r)...)
 		}
 	}
@@ -48,12 +45,21 @@ func (c *Cluster) outagesOf(r *cib.Resource) []Outage {
 		gaveUp := state == cib.Stopped && (r.Cloned() || !runs) && c.Allows(node, r)
 		if failed && (state == cib.Failed || gaveUp) {
 			outages = append(outages, Outage{r, node.Name, failure.Reason()})
+		} else if probe, missing := node.histories[r.ID].NotInstalled(); missing && c.belongsOn(node, r) {
+			outages = append(outages, Outage{r, node.Name, probe.Reason()})
 		}
 	}
 	if len(outages) == 0 && !runs {
 		return []Outage{{Resource: r}}
 	}
 	return outages
+}
+
+// belongsOn tells whether a clone of ours is meant to run on a node, beyond any doubt.
+func (c *Cluster) belongsOn(node Node, r *cib.Resource) bool {
+	mayBar := func(l cib.Location) bool { return l.Score < 0 && l.OnlyNode() == "" && !l.Tests("#kind") }
+	return r.Agent.Provider == spec.Provider && r.Cloned() && node.State(r) == cib.Stopped && c.Allows(node, r) && !node.Remote &&
+		!c.CIB.OptIn() && r.Meta("clone-max") == "" && !slices.ContainsFunc(c.Locations(r), mayBar)
 }
 
 // NotReady describes each node that should be ready to hold an address and is not.

@@ -69,10 +69,9 @@ func editQuietly(t *testing.T, c *lab.Cluster, id, unit string) {
 	t.Helper()
 	before := c.PIDs(unit)
 	assert.NotContains(t, c.Run("cibadmin --query"), "fail-count")
-	for _, edit := range []string{"--set-parameter profile --parameter-value none", "--delete-parameter profile"} {
-		c.Run("crm_resource --resource %s %s", id, edit)
-		c.AwaitHealthy()
-	}
+	const set = `<instance_attributes id="edit"><nvpair id="edit-profile" name="profile" value="none"/></instance_attributes>`
+	c.Run(`cibadmin --modify --allow-create --scope resources --xml-text '<primitive id="%s">%s</primitive>'; crm_resource --wait`, id, set)
+	c.Run(`cibadmin --delete --xml-text '<instance_attributes id="edit"/>'; crm_resource --wait`)
 	assert.Equal(t, before, c.PIDs(unit))
 }
 

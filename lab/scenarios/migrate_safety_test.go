@@ -42,13 +42,14 @@ colocation beside inf: bystander templated`)
 var shapedUnits = []string{"templated.service", "member.service", "first.service", "second.service", "fresh.service"}
 
 // interposed runs a command with a script around each call by which it writes to the cluster.
-// The script sees the call's number in $n, and makes the call with `write`.
+// The script sees the call's number in $n, and makes the call with `write`. Of the fail counts,
+// which are alike for every instance, one instance's stand for all.
 func interposed(n *lab.Node, script, command string) lab.Result {
-	for _, tool := range []string{"cibadmin", "crm_resource"} {
+	for _, tool := range []string{"cibadmin", "crm_resource", "crm_attribute"} {
 		n.Write("/root/shims/"+tool, `#!/bin/bash
 args=("$@")
 write() { /usr/sbin/`+tool+` "${args[@]}"; }
-[[ $1 == --patch || $1 == --refresh ]] || exec /usr/sbin/`+tool+` "$@"
+[[ $1 == --patch || $1 == --refresh || $2 == n2 && $6 =~ -(first|fresh)# ]] || exec /usr/sbin/`+tool+` "$@"
 n=$(flock /root/writes sh -c 'echo >>/root/writes; wc -l </root/writes')
 `+script+"\n")
 	}
@@ -61,6 +62,9 @@ func killedAt(t *testing.T, n *lab.Node, write int, command string) bool {
 	require.Contains(t, []int{0, -1, 137}, result.Code, result.Output())
 	return result.Code != 0
 }
+
+// killStride leaves most steps to a soak.
+func killStride() int { return lab.Scale(3, 1) }
 
 func assertNothingStopped(t *testing.T, c *lab.Cluster, since time.Time) {
 	t.Helper()
@@ -94,8 +98,8 @@ func TestMigrateRefusals(t *testing.T) {
 	n3.Run("mv /usr/lib/ocf/resource.d/k8s /root/k8s")
 	refused("ocf-k8s migrate --yes", "not installed on n3")
 	refused("ocf-k8s apply --yes fresh", "not installed on n3")
-	n3.Write("/usr/lib/ocf/resource.d/k8s/systemd", "#!/bin/sh\necho ocf-exit-reason:out of order >&2; exit 1\n")
-	n3.Run("chmod +x /usr/lib/ocf/resource.d/k8s/systemd")
+	n3.Write("/root/broken", "#!/bin/sh\necho ocf-exit-reason:out of order >&2; exit 1\n")
+	n3.Run("install -D /root/broken /usr/lib/ocf/resource.d/k8s/systemd")
 	refused("ocf-k8s migrate --yes", "on n3: out of order")
 	n3.Run("rm -r /usr/lib/ocf/resource.d/k8s; mv /root/k8s /usr/lib/ocf/resource.d")
 	c.AwaitHealthy()
@@ -161,7 +165,7 @@ func TestMigrateKilledAtEachStep(t *testing.T) {
 		require.Equal(t, pids, c.PIDs(shapedUnits...), after)
 		require.Equal(t, want == migrated, n1.Exists("/run/systemd/system/first.service.d/zz~ocf-k8s.conf"), after)
 	}
-	for write, more := 1, true; more; write++ {
+	for write, more := 1, true; more; write += killStride() {
 		after := fmt.Sprintf("killed after write %d", write)
 		more = killedAt(t, n1, write, forward)
 		finish(forward, migrated, after)
@@ -186,7 +190,7 @@ func TestApplyKilledAtEachStep(t *testing.T) {
 	c.Run("crm_attribute --type rsc_defaults --name resource-stickiness --update 100")
 	c.Run("%s", command)
 	applied := configuration(c)
-	for write, more := 1, true; more; write++ {
+	for write, more := 1, true; more; write += killStride() {
 		// Pacemaker stops no orphan that it has been told to leave, and forgets it on a refresh.
 		c.Run(`crm_attribute --name stop-orphan-resources --update false
 cibadmin --delete-all --force --xpath "//constraints/*[starts-with(@id,'k8s-vip-')]"

@@ -52,6 +52,10 @@ func TestOperatingAService(t *testing.T) {
 func keepsTheLastReadyNode(t *testing.T, c *lab.Cluster) {
 	n1 := c.Nodes[0]
 	assertRefused(t, n1, 1, "ocf-k8s drain n9", `no node "n9"; it has n1, n2, n3`)
+	holder := c.VIPHolder().Name
+	c.Configure("location only k8s-vip rule -inf: #uname ne %s", holder)
+	assertRefused(t, n1, 1, "ocf-k8s drain "+holder, "on no other ready node")
+	c.Run(`cibadmin --delete --xml-text '<rsc_location id="only"/>'`)
 	c.Run("ocf-k8s drain n1; ocf-k8s drain n1")
 	assert.True(t, statusOf(t, n1, 0).Nodes[0].Drained)
 
@@ -67,6 +71,10 @@ func keepsTheLastReadyNode(t *testing.T, c *lab.Cluster) {
 }
 
 func restartSurvivesSignals(t *testing.T, c *lab.Cluster) {
+	c.Configure("primitive follower ocf:pacemaker:Dummy\norder follows Mandatory: web-clone follower")
+	c.AwaitHealthy()
+	assert.Regexp(t, "on other nodes too.*follower", c.Nodes[0].Try("ocf-k8s restart web").Stdout)
+	c.Run(`cibadmin --delete --xml-text '<rsc_order id="follows"/>'; cibadmin --delete --xml-text '<primitive id="follower"/>'`)
 	assertRefused(t, c.Nodes[0], 1, "ocf-k8s restart web", "no terminal")
 	const signalled = `ocf-k8s restart --yes web >/run/restart.log 2>&1 &
 		until grep -q 'to start' /run/restart.log; do kill -0 $!; sleep 0.05; done; kill -%s $!; wait $! || cat /run/restart.log`

@@ -85,6 +85,11 @@ func Failure(resource, node, reason, then string) Edit {
 	return Edit{mark, result(resource+"_last_failure_0", "start", 2, 1, 0, reason) + result(resource+"_then", then, 3, 0, 0, "")}
 }
 
+// MissingAgent records the probe of a node that lacks the package.
+func MissingAgent(resource, node string) Edit {
+	return Edit{fmt.Sprintf("<!--%s on %s-->", resource, node), result(resource+"_last_failure_0", "monitor", 2, cib.CodeNotInstalled, cib.CodeNotRunning, "")}
+}
+
 // Adoption records that a probe found a resource running, where it was expected to be stopped.
 func Adoption(resource, node string) Edit {
 	return Edit{fmt.Sprintf("<!--%s on %s-->", resource, node), result(resource+"_last_failure_0", "monitor", 2, cib.CodeOK, cib.CodeNotRunning, "")}
