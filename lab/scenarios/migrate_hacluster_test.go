@@ -84,9 +84,8 @@ func rebootCleanly(t *testing.T, c *lab.Cluster, n *lab.Node) {
 }
 
 func TestMigrateHaclusterAndBack(t *testing.T) {
-	for _, release := range lab.Releases() {
+	for _, release := range lab.Scale([]lab.Release{lab.Bookworm}, lab.Releases()) {
 		t.Run(string(release), func(t *testing.T) {
-			reboots := lab.Scale(release == lab.Bookworm, true)
 			c := lab.Boot(t, lab.Options{Release: release, BeforeBoot: writeSleepers})
 			asHacluster(c, sleepers...)
 			original := configuration(c)
@@ -97,9 +96,7 @@ func TestMigrateHaclusterAndBack(t *testing.T) {
 			assert.NotContains(t, c.Run("cibadmin --query"), `class="systemd"`)
 			assert.Equal(t, "700\n600", c.Run("stat -c %%a /var/lib/ocf-k8s/backups{,/*}"))
 			editQuietly(t, c, haclusterID("nginx.service"), "nginx.service")
-			if reboots {
-				rebootCleanly(t, c, c.Node("n3"))
-			}
+			rebootCleanly(t, c, c.Node("n3"))
 
 			migrateQuietly(t, c, c.Node("n2"), "--revert", sleepers...)
 			assert.Equal(t, original, configuration(c))
@@ -111,10 +108,8 @@ func TestMigrateHaclusterAndBack(t *testing.T) {
 					assert.Contains(t, n.Property(unit, "Before"), "pacemaker.service")
 				}
 			})
-			if reboots {
-				rebootCleanly(t, c, c.Node("n3"))
-				overwriteAsHacluster(t, c)
-			}
+			rebootCleanly(t, c, c.Node("n3"))
+			overwriteAsHacluster(t, c)
 		})
 	}
 }

@@ -63,8 +63,9 @@ func killedAt(t *testing.T, n *lab.Node, write int, command string) bool {
 	return result.Code != 0
 }
 
-// killStride leaves most steps to a soak.
-func killStride() int { return lab.Scale(3, 1) }
+// A soak kills at every write. Other runs begin about where the agent changes, and skip most.
+func firstKill() int  { return lab.Scale(4, 1) }
+func killStride() int { return lab.Scale(7, 1) }
 
 func assertNothingStopped(t *testing.T, c *lab.Cluster, since time.Time) {
 	t.Helper()
@@ -132,7 +133,7 @@ func TestMigrateBesideAnotherAdmin(t *testing.T) {
 	assert.Contains(t, result.Stdout, "Still unmanaged, by a setting that was there before: member.")
 
 	// An edit that would stop something is not ours to let loose.
-	result = interposed(n1, `((n == 4)) && `+fmt.Sprintf(setMeta, "templated", "target-role", "Stopped")+` </dev/null; write`,
+	result = interposed(n1, `/usr/sbin/cibadmin --query | grep -q ocf-k8s-convert && `+fmt.Sprintf(setMeta, "templated", "target-role", "Stopped")+` </dev/null; write`,
 		"ocf-k8s migrate --yes --revert")
 	assert.Regexp(t, `Pacemaker would now .*stop templated.*left unmanaged: .*pairs`, result.Stderr)
 	assert.Contains(t, n1.Try("ocf-k8s apply --yes fresh").Stderr, "a migration was interrupted")
@@ -165,14 +166,13 @@ func TestMigrateKilledAtEachStep(t *testing.T) {
 		require.Equal(t, pids, c.PIDs(shapedUnits...), after)
 		require.Equal(t, want == migrated, n1.Exists("/run/systemd/system/first.service.d/zz~ocf-k8s.conf"), after)
 	}
-	for write, more := 1, true; more; write += killStride() {
+	for write, more := firstKill(), true; more; write += killStride() {
 		after := fmt.Sprintf("killed after write %d", write)
 		more = killedAt(t, n1, write, forward)
 		finish(forward, migrated, after)
 		more = killedAt(t, n1, write, back) || more
 		finish(back, reverted, after)
-		// The fourth write is the one that changes the agent.
-		if lab.Scale(write == 4, true) {
+		if lab.Scale(write == firstKill(), true) {
 			killedAt(t, n1, write, forward)
 			finish(back, reverted, after)
 		}
@@ -190,7 +190,7 @@ func TestApplyKilledAtEachStep(t *testing.T) {
 	c.Run("crm_attribute --type rsc_defaults --name resource-stickiness --update 100")
 	c.Run("%s", command)
 	applied := configuration(c)
-	for write, more := 1, true; more; write += killStride() {
+	for write, more := firstKill(), true; more; write += killStride() {
 		// Pacemaker stops no orphan that it has been told to leave, and forgets it on a refresh.
 		c.Run(`crm_attribute --name stop-orphan-resources --update false
 cibadmin --delete-all --force --xpath "//constraints/*[starts-with(@id,'k8s-vip-')]"
