@@ -42,6 +42,12 @@ func Limit[F Figure](t testing.TB, what string, ours, limit F) {
 	writeRow(t, what, show(ours), "", "", "at most "+show(limit), ours <= limit)
 }
 
+// Note writes a benchmark row that has neither peer nor target.
+func Note[F Figure](t testing.TB, what string, ours F) {
+	t.Helper()
+	writeRow(t, what, show(ours), "", "", "", true)
+}
+
 // Median returns the middle figure; of an even count, the higher of the two.
 func Median[F Figure](figures []F) F { return slices.Sorted(slices.Values(figures))[len(figures)/2] }
 

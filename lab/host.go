@@ -47,10 +47,10 @@ func installHostTools(t testing.TB) {
 		_, err := exec.LookPath(tool)
 		return err != nil
 	}
+	defer lock(t, "tools")()
 	if !slices.ContainsFunc([]string{"mmdebstrap", "systemd-nspawn", "ip", "nsenter"}, missing) {
 		return
 	}
-	defer lock(t, "tools")()
 	progress("installing %s", hostPackages)
 	host(t, downloadLimit, `apt-get update -qq
 		DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends -o DPkg::Lock::Timeout=300 %s`, hostPackages)

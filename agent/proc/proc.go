@@ -49,9 +49,21 @@ func words(content []byte) []string {
 
 // Busy tells whether the process is computing or waiting for a disk.
 func Busy(pid int) bool {
-	stat := read(pid, "stat")
-	state := stat[bytes.LastIndexByte(stat, ')')+1:]
-	return bytes.HasPrefix(state, []byte(" R")) || bytes.HasPrefix(state, []byte(" D"))
+	fields := stat(pid)
+	return len(fields) > 0 && (fields[0] == "R" || fields[0] == "D")
+}
+
+// stat returns the fields after the name, which may itself hold anything.
+func stat(pid int) []string {
+	line := read(pid, "stat")
+	return strings.Fields(string(line[bytes.LastIndexByte(line, ')')+1:]))
+}
+
+// SharesNetwork tells whether the process is in this one's network namespace.
+func SharesNetwork(pid int) bool {
+	own, _ := os.Readlink("/proc/self/ns/net")
+	other, _ := os.Readlink(Path(pid, "ns/net"))
+	return own == other
 }
 
 // HoldsAny tells whether the process has one of the files open.

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"context"
+	"slices"
 
 	"ocf-k8s/agent/proc"
 	"ocf-k8s/agent/spec"
@@ -23,5 +24,10 @@ func OfUnit(ctx context.Context, client *systemd.Client, unit spec.Unit, run sys
 	}}
 }
 
-// OfNode returns every process, for a service such as a static pod that has no unit.
-func OfNode() Processes { return Processes{All: proc.All} }
+// OfNode returns the processes on the node's own network, for a service such as a static pod that
+// has no unit. That leaves out the API servers of clusters that run in pods.
+func OfNode() Processes {
+	return Processes{All: func() []int {
+		return slices.DeleteFunc(proc.All(), func(pid int) bool { return !proc.SharesNetwork(pid) })
+	}}
+}

@@ -104,6 +104,24 @@ func (w *watcher) probeReadiness(ctx context.Context) {
 	}
 }
 
+// followExit reports a component's death before its connections or systemd can. The next probe has
+// the last word.
+func (w *watcher) followExit(ctx context.Context) {
+	<-w.planned
+	for ctx.Err() == nil {
+		switch plan := w.plan.Load(); {
+		case !proc.Runs(plan.PID, string(plan.Component)):
+			pause(ctx, unitInterval)
+		case proc.Exiting(plan.PID):
+			dying := health.Result{Outcome: health.Refused, Detail: "has lost its process"}
+			w.tell(func(j *judge, now mono.Instant) { j.seeProbe(now, dying, w.hasUnit) })
+			pause(ctx, unitInterval)
+		default:
+			proc.AwaitThreadEnd(plan.PID, unitInterval)
+		}
+	}
+}
+
 // probeEtcd has its own connection, so that etcd's 2 s timeout never looks like a hang.
 func (w *watcher) probeEtcd(ctx context.Context) {
 	<-w.planned

@@ -95,6 +95,7 @@ func (w *watcher) start(ctx context.Context) {
 	go w.followService(ctx)
 	go w.probeReadiness(ctx)
 	go w.probeEtcd(ctx)
+	go w.followExit(ctx)
 	go w.publish(ctx, republish)
 }
 

@@ -137,18 +137,18 @@ vrrp_instance api {
 `
 
 func BenchmarkVIP(b *testing.B) {
-	const runs, slowRuns = 9, 3
+	const runs, fewRuns, slowRuns = 13, 5, 3
 	c := lab.Boot(b, lab.Options{Kubernetes: true})
 	us := contender{c, b, time.Second, func() { awaitAllReady(b, c) }}
 	c.Generate("--vip " + lab.VIP + "/24 " + lab.APIServer)
-	crash, hang, restart := us.measure(runs, crashHolder), us.measure(runs, hangHolder), us.measure(slowRuns, restartHolder)
-	standby := us.measure(5, standByHolder)
+	crash, hang, restart := us.measure(runs, crashHolder), us.measure(fewRuns, hangHolder), us.measure(slowRuns, restartHolder)
+	standby := us.measure(fewRuns, standByHolder)
 	duringStart, duringStop := us.measure(slowRuns, crashDuring(true)), us.measure(slowRuns, crashDuring(false))
 	kubectlErrors := countKubectlErrors(b, c)
 
 	vacate(c)
 	c.Generate("--observe --vip " + lab.VIP + "/24")
-	observedCrash, observedHang := us.measure(runs, crashHolder), us.measure(5, hangHolder)
+	observedCrash, observedHang := us.measure(runs, crashHolder), us.measure(fewRuns, hangHolder)
 	observedRestart := us.measure(slowRuns, restartHolder)
 	measureWatcher(b, awaitAllReady(b, c))
 
@@ -157,7 +157,7 @@ func BenchmarkVIP(b *testing.B) {
 		"meta resource-stickiness=100 op monitor interval=10s\ncolocation vip-with-api inf: vip apis\norder vip-first Optional: vip:start apis:stop symmetrical=false",
 		strings.TrimSuffix(lab.APIServer, ".service"), lab.VIP)
 	class := contender{c, b, 5 * time.Second, func() { c.AwaitServing(); c.AwaitHealthy() }}
-	classStandby, classCrash := class.measure(5, standByHolder), class.measure(slowRuns, crashHolder)
+	classStandby, classCrash := class.measure(fewRuns, standByHolder), class.measure(slowRuns, crashHolder)
 	classRestart, classHang := class.measure(slowRuns, restartHolder), class.measure(1, hangHolder)
 
 	vacate(c)
@@ -167,7 +167,7 @@ func BenchmarkVIP(b *testing.B) {
 	}
 	// It needs two good checks to trust a node again.
 	keepalived := contender{c, b, time.Second, func() { c.AwaitServing(); time.Sleep(3 * time.Second) }}
-	peerCrash, peerHang := keepalived.measure(5, crashHolder), keepalived.measure(5, hangHolder)
+	peerCrash, peerHang := keepalived.measure(runs, crashHolder), keepalived.measure(fewRuns, hangHolder)
 
 	const peer, oldClass = "keepalived", "`systemd:` class"
 	lab.Compare(b, "VIP gap on a crash, managed, median", crash.median(), peer, peerCrash.median(), 7)
@@ -181,10 +181,11 @@ func BenchmarkVIP(b *testing.B) {
 	lab.Compare(b, "VIP gap on a hang, worst", max(hang.worst(), observedHang.worst()), peer, peerHang.worst(), lab.NoTarget)
 	lab.Compare(b, "VIP gap on a hang, managed, median", hang.median(), oldClass+", still down at the end", classHang.median(), lab.NoTarget)
 	lab.Compare(b, "VIP gap on standby, median", standby.median(), oldClass, classStandby.median(), lab.NoTarget)
+	lab.Limit(b, "The same, against the class's plus the client's 50 ms between requests", standby.median(), classStandby.median()+50*time.Millisecond)
 	lab.Compare(b, "VIP gap on `systemctl restart`, median", restart.median(), oldClass, classRestart.median(), lab.NoTarget)
 	lab.Limit(b, "VIP gap on `systemctl restart`, the slower of managed and observed", max(restart.median(), observedRestart.median()), 300*time.Millisecond)
 	lab.Limit(b, "Connections refused over all standbys and restarts", standby.refused+restart.refused+observedRestart.refused, 0)
-	lab.Compare(b, "Failed `kubectl get`, one every 0.25 s, over a restart and a standby", kubectlErrors, "none", 0, lab.NoTarget)
+	lab.Note(b, "Failed `kubectl get`, one every 0.25 s, over a restart and a standby", kubectlErrors)
 }
 
 // countKubectlErrors runs kubectl through the VIP while its holder is restarted and put in standby.
