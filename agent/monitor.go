@@ -24,7 +24,7 @@ func monitor(ctx context.Context, request ocf.Request) error {
 	case r.Env.IsProbe():
 		return r.probe(ctx)
 	}
-	now, err := r.systemd.Snapshot(ctx, r.unit)
+	now, err := r.systemd.Glance(ctx, r.unit)
 	if err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (r *resource) probe(ctx context.Context) error {
 	r.record = loadRecord(r.unit)
 	giveUp := time.Now().Add(spec.HealthWait)
 	for {
-		now, err := r.systemd.Snapshot(ctx, r.unit)
+		now, err := r.systemd.Glance(ctx, r.unit)
 		switch {
 		case errors.Is(err, systemd.ErrAbsent):
 			return ocf.Exit(ocf.NotInstalled, err.Error())

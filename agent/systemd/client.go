@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// The private socket outlives dbus-daemon, at shutdown too. The bus serves users other than root.
+	// The private socket outlives dbus-daemon, at shutdown too, and carries signals. The bus serves
+	// users other than root, and a connection to it costs PID 1 nothing.
 	privateSocket = "/run/systemd/private"
 	busSocket     = "/run/dbus/system_bus_socket"
 
@@ -23,13 +24,16 @@ const (
 
 	// busPatience bounds one attempt over the bus, which can wedge while the private socket works.
 	busPatience = 2 * time.Second
-	redialPause = 20 * time.Millisecond
+	// glancePatience is what a wedged bus may add to a monitor.
+	glancePatience = 300 * time.Millisecond
+	redialPause    = 20 * time.Millisecond
 )
 
 // Client talks to systemd. It connects on first use, and again after a re-execution or a lost bus,
 // for as long as a call's context allows. It is not safe for concurrent use.
 type Client struct {
-	privateSocket, busSocket string
+	// glancing limits the client to one attempt, over the bus.
+	glancing bool
 
 	link  *link
 	onBus bool
@@ -43,7 +47,7 @@ type Client struct {
 var ErrAbsent = errors.New("systemd is not running on this machine")
 
 // NewClient returns a client of this machine's systemd.
-func NewClient() *Client { return &Client{privateSocket: privateSocket, busSocket: busSocket} }
+func NewClient() *Client { return &Client{} }
 
 // Close drops the connection.
 func (c *Client) Close() {
@@ -92,7 +96,7 @@ func (c *Client) do(ctx context.Context, calls ...*call) error {
 			return firstFailure(calls)
 		}
 		c.Close()
-		if errors.Is(err, ErrAbsent) {
+		if c.glancing || errors.Is(err, ErrAbsent) {
 			return err
 		}
 		if ctx.Err() == nil {
@@ -125,6 +129,9 @@ func (c *Client) attempt(ctx context.Context, calls []*call) error {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, busPatience)
 		defer cancel()
+		if c.link.serial == 0 {
+			calls = append([]*call{{destination: busName, path: "/org/freedesktop/DBus", iface: busName, member: "Hello"}}, calls...)
+		}
 	}
 	if err := c.link.exchange(ctx, calls); err != nil {
 		return err
@@ -138,19 +145,20 @@ func (c *Client) attempt(ctx context.Context, calls []*call) error {
 }
 
 func (c *Client) connect(ctx context.Context) (err error) {
-	c.link, err = dial(ctx, c.privateSocket, c.noteSignal)
-	if c.onBus = err != nil; !c.onBus {
-		return nil
-	}
-	if _, err := os.Stat(runtimeUnits); c.privateSocket == privateSocket && errors.Is(err, os.ErrNotExist) {
-		return ErrAbsent
+	if !c.glancing {
+		if c.link, err = dial(ctx, privateSocket, c.noteSignal); err == nil {
+			c.onBus = false
+			return nil
+		}
+		if _, err := os.Stat(runtimeUnits); errors.Is(err, os.ErrNotExist) {
+			return ErrAbsent
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, busPatience)
 	defer cancel()
-	if c.link, err = dial(ctx, c.busSocket, c.noteSignal); err != nil {
-		return err
-	}
-	return c.link.exchange(ctx, []*call{{destination: busName, path: "/org/freedesktop/DBus", iface: busName, member: "Hello"}})
+	c.onBus = true
+	c.link, err = dial(ctx, busSocket, c.noteSignal)
+	return err
 }
 
 func manager(member string, arguments ...any) *call {

@@ -88,6 +88,19 @@ func (c *Client) Snapshot(ctx context.Context, unit spec.Unit) (Snapshot, error)
 	return Snapshot{states[0], run, states[1].Running() && states[1].Job != StopJob}, err
 }
 
+// Glance is Snapshot for an action that may ask nothing else. It tries the bus first, since PID 1
+// spends twenty times as long on setting up a private connection as on the answer.
+func (c *Client) Glance(ctx context.Context, unit spec.Unit) (Snapshot, error) {
+	briefly, cancel := context.WithTimeout(ctx, glancePatience)
+	defer cancel()
+	bus := Client{glancing: true}
+	defer bus.Close()
+	if snapshot, err := bus.Snapshot(briefly, unit); err == nil {
+		return snapshot, nil
+	}
+	return c.Snapshot(ctx, unit)
+}
+
 // Observe is Snapshot without the marker, which would only be loaded for nothing.
 func (c *Client) Observe(ctx context.Context, unit spec.Unit) (Snapshot, error) {
 	states, run, err := c.statesAndRun(ctx, unit)

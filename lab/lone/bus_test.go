@@ -69,6 +69,10 @@ func TestEitherConnectionIsEnough(t *testing.T) {
 		assertLifeCycle(t, n, agent, unit)
 
 		n.Run("systemctl start dbus.socket dbus.service; until busctl status org.freedesktop.systemd1; do sleep 0.05; done")
+		bus := n.Hang("dbus.service")
+		assertLifeCycle(t, n, agent, unit)
+		n.Run("kill -CONT %d", bus)
+
 		n.Run("mv %[1]s %[1]s.away", privateSocket)
 		agent.Expect("start", lab.Success)
 		agent.Expect("monitor", lab.Success)
@@ -106,7 +110,7 @@ func TestNodeWithoutSystemdHasNothingToStop(t *testing.T) {
 	t.Parallel()
 	n := lab.Lone(t, lab.Bookworm)
 	agent := define(n, unit, lab.Sleeper)
-	n.Run("mount -t tmpfs none /run/systemd")
+	n.Run("mount -t tmpfs none /run/systemd; mount -t tmpfs none /run/dbus")
 	assertReason(t, agent.Expect(lab.Probe, lab.NotInstalled), "systemd is not running")
 	agent.Expect("stop", lab.Success)
 }

@@ -5,6 +5,7 @@ package scenarios
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -99,12 +100,18 @@ const stamper = "[Service]\nExecStart=/bin/sh -c 'date +%%s%%N >/run/%N.began; e
 func manageOnOneNode(b *testing.B, under class, text string, count int) (*lab.Cluster, time.Time) {
 	var resources string
 	c := lab.Boot(b, lab.Options{Nodes: 1, BeforeBoot: func(n *lab.Node) {
+		n.Write(idleAgentPath, idleAgent)
+		require.NoError(b, os.Chmod(n.Path(idleAgentPath), 0o755))
 		for number := range count {
 			n.WriteUnit(fmt.Sprintf("u%d.service", number), text)
 			resources += under(fmt.Sprint("u", number))
 		}
 	}})
 	c.AwaitIdle()
+	if count > 1 {
+		// Pacemaker runs half as many actions at once until a node first reports its load, 30 s after it starts.
+		c.Run("until grep -qi 'throttle mode' /var/log/pacemaker/pacemaker.log; do sleep 0.5; done")
+	}
 	loaded := time.Now()
 	c.Run("cibadmin --replace --scope resources --xml-pipe <<<%s", lab.Quote("<resources>"+resources+"</resources>"))
 	return c, loaded

@@ -31,12 +31,13 @@ func cpuTime(b *testing.B, n *lab.Node, pid, fields string) time.Duration {
 	return used
 }
 
-func measureScale(b *testing.B, under class, count int) scaleCost {
+// measureScale takes a pattern that matches one path for each unit that runs.
+func measureScale(b *testing.B, under class, count int, pattern string) scaleCost {
 	c, loaded := manageOnOneNode(b, under, lab.Sleeper, count)
 	n := c.Nodes[0]
-	// Watching the cgroups costs the node nothing, unlike crm_mon.
+	// Watching files costs the node nothing, unlike crm_mon.
 	lab.Await(b, 10*time.Minute, "every unit to run", func() error {
-		running, err := filepath.Glob(n.Path("/sys/fs/cgroup/system.slice/u[0-9]*.service"))
+		running, err := filepath.Glob(n.Path(pattern))
 		return errors.Join(err, lab.Expect(len(running) == count, "%d do", len(running)))
 	})
 	time.Sleep(time.Second)
@@ -58,13 +59,29 @@ func measureScale(b *testing.B, under class, count int) scaleCost {
 	return cost
 }
 
+const idleAgentPath = "/usr/lib/ocf/resource.d/lab/idle"
+
+// idleAgent drives nothing, so it shows how much of the time is Pacemaker's own.
+const idleAgent = `#!/bin/sh
+case $1 in
+meta-data) echo '<resource-agent name="idle"><version>1.0</version><parameters/><actions/></resource-agent>' ;;
+start) : >/run/$OCF_RESOURCE_INSTANCE.started ;;
+monitor) [ -e /run/$OCF_RESOURCE_INSTANCE.started ] || exit 7 ;;
+esac
+`
+
+func underIdleAgent(unit string) string {
+	return fmt.Sprintf(`<primitive id="%[1]s" class="ocf" provider="lab" type="idle">`+everySecond, unit)
+}
+
 func BenchmarkScale(b *testing.B) {
+	const cgroups = "/sys/fs/cgroup/system.slice/u[0-9]*.service"
 	ours := map[int]scaleCost{}
 	for _, size := range []struct {
 		count  int
 		target float64
 	}{{10, lab.NoTarget}, {100, 15}} {
-		agent, peer := measureScale(b, underAgent, size.count), measureScale(b, underClass, size.count)
+		agent, peer := measureScale(b, underAgent, size.count, cgroups), measureScale(b, underClass, size.count, cgroups)
 		ours[size.count] = agent
 		units, name := fmt.Sprint(size.count, " units"), "systemd class"
 		lab.Compare(b, units+" loaded at once, until all are Started", agent.untilStarted, name, peer.untilStarted, size.target)
@@ -72,6 +89,8 @@ func BenchmarkScale(b *testing.B) {
 		lab.Compare(b, units+": CPU of PID 1 each second", agent.initCPU, name, peer.initCPU, lab.NoTarget)
 		lab.Compare(b, units+": CPU of the executor and its agents each second", agent.executorCPU, name, peer.executorCPU, lab.NoTarget)
 	}
+	floor := measureScale(b, underIdleAgent, 100, "/run/u[0-9]*.started")
+	lab.Compare(b, "100 units until all are Started", ours[100].untilStarted, "an agent that does nothing", floor.untilStarted, lab.NoTarget)
 	lab.Limit(b, "100 units until all are Started, against ten times the time of 10", ours[100].untilStarted, 10*ours[10].untilStarted)
 	lab.Limit(b, "Daemon-reloads for 100 units, against those for 10", ours[100].reloads, ours[10].reloads)
 }
