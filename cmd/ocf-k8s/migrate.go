@@ -49,9 +49,8 @@ run it again on any node to finish, or with --revert to go back.`,
 func migrateFile(cmd *cobra.Command, path string, request migrate.Request) error {
 	// There is nothing to clean up, and a read from a terminal would not notice a cancelled context.
 	signal.Reset()
-	// Nearly all that a conversion allocates lives until it exits, so collecting sooner only costs time.
-	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(512 << 20)
+	// Most of what a conversion allocates lives until it exits, so collecting often only costs time.
+	debug.SetGCPercent(400)
 	in, name := cmd.InOrStdin(), "standard input"
 	if path != "-" {
 		file, err := os.Open(path)
