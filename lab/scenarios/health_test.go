@@ -119,19 +119,21 @@ func TestStopWithWatchesOpen(t *testing.T) {
 
 func TestEtcdOutageRestartsNoAPIServer(t *testing.T) {
 	c := lab.Shared(t, lab.ControlPlane)
-	lost, rebooted := c.Nodes[1:], c.Nodes[2]
-	before := c.PIDs(lab.APIServer)
+	holder := awaitAllReady(t, c)
+	lost := c.Except(holder)
+	rebooted, before, began := lost[1], c.PIDs(lab.APIServer), time.Now()
 	outage := lab.Scale(pastLiveness, 2*time.Minute)
 	lab.Each(lost, func(n *lab.Node) {
 		n.WriteUnit(lab.Etcd+".d/outage.conf", "[Unit]\nConditionPathExists=/root/etcd-is-back\n")
 		n.Run("systemctl daemon-reload; systemctl kill --signal=KILL %[1]s; systemctl stop %[1]s", lab.Etcd)
 	})
 	holdPIDs(t, c, outage/2, before)
-	require.Error(t, c.Serving(c.Nodes[0], lab.APIServer), "etcd still has its quorum")
+	require.Error(t, c.Serving(holder, lab.APIServer), "etcd still has its quorum")
 	rebooted.PowerOff()
 	rebooted.Boot()
 	delete(before, rebooted.Name+" "+lab.APIServer)
 	holdPIDs(t, c, outage/2, before)
+	assert.Zero(t, vipMoves(c, began))
 
 	lab.Each(lost, func(n *lab.Node) {
 		n.Write("/root/etcd-is-back", "")
@@ -165,9 +167,10 @@ func TestMisleadingSignsRestartNothing(t *testing.T) {
 	c.AwaitOnline()
 	c.AwaitHealthy()
 	require.Contains(t, proxied.Run("cat /proc/$(pidof pacemaker-execd)/environ"), "HTTPS_PROXY")
-	before := c.PIDs(lab.Components()...)
+	before, loaded := c.PIDs(lab.Components()...), time.Now()
 	defer expired.BurnCPU()()
 	holdPIDs(t, c, lab.Scale(pastLiveness, 2*time.Minute), before)
+	assert.Zero(t, vipMoves(c, loaded))
 	assert.Empty(t, c.FailedOperations(began))
 }
 
